@@ -1,0 +1,1 @@
+"""The frozen CLIP encoders, run by onnxruntime from an exported model folder."""

@@ -1,0 +1,1 @@
+"""Everything that learns. It works on embeddings and knows nothing of Kafka or HTTP."""

@@ -1,0 +1,110 @@
+"""The model that serves: what was taught, with evolution as a layer over it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from egzsl_daemon.arrays import Floats, Mask
+from egzsl_daemon.learning.answers import Answers, best_classes
+from egzsl_daemon.learning.evolution import Evolution, Progress, Shard
+from egzsl_daemon.learning.linear import softmax
+from egzsl_daemon.learning.paper import PaperEvolution, Recipe
+from egzsl_daemon.learning.taught import Taught
+
+__all__ = ["Answers", "EvolveMode", "Learner", "Progress", "Shard"]
+
+EvolveMode = Literal["guarded", "paper", "off"]
+
+
+class Learner:
+    """Answers frames, then learns from them. Use it from one thread."""
+
+    def __init__(
+        self, taught: Taught, evolve: EvolveMode = "guarded", recipe: Recipe | None = None
+    ) -> None:
+        """`recipe` picks an ablation of the `paper` mode."""
+        self._taught = taught
+        self._evolve = evolve
+        self._recipe = recipe or Recipe()
+        self.reset()
+
+    @property
+    def taught(self) -> Taught:
+        return self._taught
+
+    @property
+    def weights(self) -> Floats:
+        """The evolved EMA weights, C x D."""
+        return self._taught.weights + self._evolution.momentum.weights
+
+    @property
+    def partitions(self) -> set[int]:
+        return self._evolution.partitions
+
+    def reset(self) -> None:
+        """Return to the taught model."""
+        self._evolution: Evolution = PaperEvolution(self._taught, self._recipe)
+
+    def adopt(self, taught: Taught) -> None:
+        """Serve a new taught model, keeping what evolution gained for the classes that remain."""
+        self._taught = taught
+        self._evolution.adopt(taught)
+
+    def answer(self, x: Floats, allowed: Mask | None = None) -> Answers:
+        """`allowed`, N x C, limits each frame to some classes."""
+        taught, count = self._taught, len(x)
+        if not taught.class_ids:
+            nobody = np.zeros(count, bool)
+            top, scores = np.zeros((count, 0), np.intp), np.zeros((count, 0), np.float32)
+            return Answers(
+                top, scores, nobody, np.full(count, -1), np.full(count, -1, np.float32), nobody
+            )
+        frozen = taught.logits(x)
+        logits = frozen + self._evolution.served(x)
+        favourite = logits.argmax(axis=1)
+        if allowed is not None:
+            lowest = np.finfo(np.float32).min / 2
+            frozen, logits = np.where(allowed, frozen, lowest), np.where(allowed, logits, lowest)
+        top = best_classes(logits)
+        scores = np.take_along_axis(softmax(logits), top, axis=1)
+        if allowed is not None:
+            scores *= np.take_along_axis(allowed, top, axis=1)
+        familiarity = np.ones(count, np.float32)
+        known = (familiarity >= 0) & (scores[:, 0] > 0) & ~taught.background[top[:, 0]]
+        overruled = favourite != top[:, 0]
+        return Answers(top, scores, known, frozen.argmax(axis=1), familiarity, overruled)
+
+    def learn(
+        self, x: Floats, answers: Answers, cameras: Sequence[str], partition: int
+    ) -> Progress:
+        """Learn from frames of one partition, given the answers that they got."""
+        if self._evolve == "off" or not self._taught.class_ids or not len(x):
+            return Progress(seen=len(x))
+        return self._evolution.learn(x, answers, cameras, partition)
+
+    def export_shard(self, partition: int) -> Shard:
+        """A copy of what was learned from one partition."""
+        return self._evolution.export_shard(partition)
+
+    def import_shards(self, shards: Mapping[int, Shard]) -> None:
+        """Replace these partitions. Shards of another evolve mode are ignored."""
+        if self._evolve != "off":
+            self._evolution.import_shards(shards)
+
+    def summary(self) -> dict[str, Any]:
+        """Facts for people, ready for JSON. `moved` is relative to the taught weights' length."""
+        frames = self._evolution.frames_by_class
+        moved = np.linalg.norm(self._evolution.momentum.weights, axis=1) / np.maximum(
+            np.linalg.norm(self._taught.weights, axis=1), 1
+        )
+        return {
+            "mode": self._evolve,
+            "frames": round(float(frames.sum())),
+            "classes": {
+                class_id: {"frames": round(float(n)), "moved": float(distance)}
+                for class_id, n, distance in zip(self._taught.class_ids, frames, moved, strict=True)
+            },
+            "held_out_frozen": None,
+            "held_out_evolved": None,
+        }

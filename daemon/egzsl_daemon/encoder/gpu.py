@@ -1,0 +1,129 @@
+"""The image graph on an NVIDIA GPU, through the CUDA or the TensorRT provider."""
+
+import ctypes
+import io
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from egzsl_daemon.arrays import Floats, Pixels
+from egzsl_daemon.encoder.folder import Manifest
+from egzsl_daemon.encoder.models import cache_path
+from egzsl_daemon.encoder.runtime import Provider, open_session
+from egzsl_daemon.errors import UserError
+
+CUDA = "CUDAExecutionProvider"
+TENSORRT = "TensorrtExecutionProvider"
+BATCH_SIZES = (1, 4, 16, 64)
+"""A new shape is slow the first time, so every batch is padded to one of these."""
+
+
+def why_no_gpu() -> str | None:
+    """Asks the driver itself, since onnxruntime lists CUDA whether or not it can work."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "no NVIDIA driver is installed, or the container was started without its GPU"
+    if status := driver.cuInit(0):
+        return f"the NVIDIA driver offers no usable GPU (CUDA error {status})"
+    return None
+
+
+def gpu_attached() -> bool:
+    """Whether the kernel has an NVIDIA GPU for us, even one that CUDA cannot use."""
+    return Path("/dev/nvidiactl").exists()
+
+
+def cuda_providers() -> list[Provider]:
+    if CUDA not in onnxruntime.get_available_providers():
+        raise UserError("this onnxruntime has no CUDA provider: replace it with onnxruntime-gpu")
+    with redirect_stdout(io.StringIO()):  # It prints, and stdout may be a script's JSON.
+        onnxruntime.preload_dlls()
+    return [(CUDA, {"arena_extend_strategy": "kSameAsRequested"})]
+
+
+def tensorrt_installed() -> bool:
+    with suppress(ImportError):
+        __import__("tensorrt_libs")  # NVIDIA's wheel loads its libraries when imported.
+    try:
+        ctypes.CDLL("nvinfer_10.dll" if sys.platform == "win32" else "libnvinfer.so.10")
+    except OSError:
+        return False
+    return TENSORRT in onnxruntime.get_available_providers()
+
+
+def tensorrt_provider(manifest: Manifest) -> Provider:
+    """One engine for all batch sizes. Building it takes minutes, so it is cached."""
+    engines = cache_path() / "tensorrt" / f"{manifest.fingerprint}-{onnxruntime.__version__}"
+    with suppress(OSError):
+        engines.mkdir(parents=True, exist_ok=True)
+    picture = f"{manifest.image_size}x{manifest.image_size}x3"
+    return TENSORRT, {
+        "trt_fp16_enable": True,
+        "trt_layer_norm_fp32_fallback": True,
+        "trt_engine_cache_enable": engines.is_dir(),
+        "trt_engine_cache_path": str(engines),
+        "trt_profile_min_shapes": f"pixels:{BATCH_SIZES[0]}x{picture}",
+        "trt_profile_opt_shapes": f"pixels:{BATCH_SIZES[-1]}x{picture}",
+        "trt_profile_max_shapes": f"pixels:{BATCH_SIZES[-1]}x{picture}",
+    }
+
+
+class BoundEngine:
+    """Runs padded batches through buffers that are allocated on the device once."""
+
+    batch_size = BATCH_SIZES[-1]
+
+    def __init__(
+        self, graph: Path, manifest: Manifest, providers: Sequence[Provider], device: str = "cuda"
+    ) -> None:
+        self._session = open_session(graph, 1, providers)
+        self.provider: str = self._session.get_providers()[0]
+        wanted = providers[0] if isinstance(providers[0], str) else providers[0][0]
+        if self.provider != wanted:
+            raise UserError(
+                f"{wanted} did not start, most often for want of its libraries: "
+                "`pip install 'onnxruntime-gpu[cuda,cudnn]'` supplies CUDA's"
+            )
+        self._lock = threading.Lock()
+        self._slots = [_Slot(self._session, size, manifest, device) for size in BATCH_SIZES]
+        for slot in self._slots:
+            slot.run(slot.padded)
+
+    def run(self, pixels: Pixels) -> Floats:
+        parts = []
+        for start in range(0, len(pixels), self.batch_size):
+            batch = pixels[start : start + self.batch_size]
+            slot = next(slot for slot in self._slots if len(slot.padded) >= len(batch))
+            with self._lock:
+                parts.append(slot.run(batch))
+        return np.concatenate(parts)
+
+
+class _Slot:
+    """The buffers of one batch size."""
+
+    def __init__(
+        self, session: onnxruntime.InferenceSession, size: int, manifest: Manifest, device: str
+    ) -> None:
+        allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type
+        self.padded = np.zeros((size, manifest.image_size, manifest.image_size, 3), np.uint8)
+        self._session = session
+        self._input = allocate(self.padded.shape, np.uint8, device)
+        self._output = allocate((size, manifest.dimension), np.float32, device)
+        self._binding = session.io_binding()
+        self._binding.bind_ortvalue_input("pixels", self._input)
+        self._binding.bind_ortvalue_output("vectors", self._output)
+
+    def run(self, pixels: Pixels) -> Floats:
+        self.padded[: len(pixels)] = pixels
+        self._input.update_inplace(self.padded)
+        self._binding.synchronize_inputs()
+        self._session.run_with_iobinding(self._binding)
+        self._binding.synchronize_outputs()
+        return np.array(self._output.numpy()[: len(pixels)])

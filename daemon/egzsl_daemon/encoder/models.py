@@ -1,0 +1,59 @@
+"""From the value of `--model` to an exported folder, exporting on first use."""
+
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from egzsl_daemon.encoder.folder import ModelFolder
+from egzsl_daemon.errors import UserError
+
+__all__ = ["DEFAULT_MODEL", "ModelFolder", "cache_path", "resolve_model"]
+
+DEFAULT_MODEL = "ViT-B-16/openai"
+_MODEL_NAME = re.compile(r"(hf-hub:)?\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
+
+
+def cache_path() -> Path:
+    return user_cache_path("egzsl-daemon", appauthor=False)
+
+
+def resolve_model(name: str) -> ModelFolder:
+    """The folder for ARCH/TAG, an `hf-hub:` name or a path. Only a first use needs a network."""
+    given = Path(name).expanduser()
+    with suppress(OSError):
+        if name and given.is_dir():
+            return ModelFolder.open(given)
+    if not _MODEL_NAME.fullmatch(name):
+        raise UserError(
+            f"The model {name!r} is not a folder, an ARCH/TAG such as {DEFAULT_MODEL}, "
+            "or an hf-hub:OWNER/NAME."
+        )
+    cached = cache_path() / "models" / re.sub("[:/]", "--", name)
+    with suppress(UserError):
+        return ModelFolder.open(cached)
+    _export(name, cached)
+    return ModelFolder.open(cached)
+
+
+def _export(name: str, target: Path) -> None:
+    """In a child, which takes torch's memory with it and stops when its stdin closes."""
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "egzsl_export", name, str(target)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
+        start_new_session=True,  # Ctrl-C reaches only us, so the child prints no traceback.
+    ) as child:
+        assert child.stdout is not None
+        refusal = child.stdout.read().strip()
+        status = child.wait()
+    if status != 0:
+        raise UserError(
+            refusal
+            or f"The export of {name} stopped with status {status}. If memory ran out, run "
+            "`egzsl-daemon export FOLDER` on a larger host and pass that folder as --model."
+        )

@@ -1,0 +1,43 @@
+"""Opening onnxruntime sessions, with the settings that all of ours share."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import onnxruntime
+
+from egzsl_daemon.errors import UserError
+
+CPU = "CPUExecutionProvider"
+Provider = str | tuple[str, dict[str, object]]
+_FATAL_ONLY = 4  # Every failure reaches us as an exception or a missing provider.
+
+
+def open_session(
+    graph: Path, threads: int, providers: Sequence[Provider] = (CPU,)
+) -> onnxruntime.InferenceSession:
+    _require_one_wheel()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    # A spinning thread would burn an idle host's power, and a busy host's decoding time.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Export has fused what can be fused, so searching for more only delays the start.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    try:
+        # Left to itself, onnxruntime swaps a provider that fails for the CPU and says nothing.
+        return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
+    except Exception as error:  # onnxruntime's errors share no narrower base.
+        raise UserError(f"Cannot load {graph}: {' '.join(str(error).split())}") from error
+
+
+@cache
+def _require_one_wheel() -> None:
+    wheels = ("onnxruntime", "onnxruntime-gpu")
+    if all(any(metadata.distributions(name=wheel)) for wheel in wheels):
+        raise UserError(
+            "onnxruntime and onnxruntime-gpu are both installed, and overwrite each other. Run "
+            "`pip uninstall -y onnxruntime onnxruntime-gpu`, then `pip install onnxruntime-gpu`."
+        )

@@ -1,0 +1,131 @@
+"""Writing a model folder. A graph goes into it only if it agrees with open_clip."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from safetensors.numpy import save
+
+from egzsl_daemon.encoder import folder as layout
+from egzsl_daemon.encoder.cpu import CpuEngine
+from egzsl_daemon.encoder.folder import Manifest, ModelFolder, Precision, Reference, TextShape
+from egzsl_daemon.encoder.text import TextTower as ServedTextTower
+from egzsl_daemon.encoder.tokenizer import Tokenizer
+from egzsl_daemon.pictures.decode import FRAMING
+from egzsl_export.graph import Graph
+from egzsl_export.layers import ImageTower, TextTower
+from egzsl_export.networks import image_network, text_network
+from egzsl_export.operators import Operators
+from egzsl_export.progress import say
+from egzsl_export.samples import parity_pixels
+from egzsl_export.source import Source, UnsupportedError
+from egzsl_export.tokenizer import pad_id
+from egzsl_export.towers import read_towers
+
+_EXACT = 0.9999  # An fp32 graph that scores less computes something else.
+_REFERENCE_TEXTS = [
+    "a cat",
+    "a photo of a forklift.",
+    "A close-up of the Café's 2 doors, both open!",
+]
+
+
+def write_folder(source: Source, target: Path) -> ModelFolder:
+    image, text = read_towers(source)
+    with layout.staged(target) as stage:
+        source.tokenizer.save(str(stage / layout.TOKENIZER), pretty=False)
+        say("Computing reference vectors with open_clip")
+        reference = _reference(source, image.size, stage)
+        (stage / layout.REFERENCE).write_bytes(save(vars(reference)))
+
+        parity = _write_image_graphs(image, reference, stage)
+        say("Writing the text encoder")
+        ops = Operators(Graph(text.weights), np.float32)
+        outputs = {"vectors": text_network(ops, text)}
+        ops.graph.save(stage / layout.TEXT_GRAPH, stage / layout.TEXT_WEIGHTS, outputs)
+
+        manifest = _manifest(source, text, reference, parity, stage)
+        vectors = ServedTextTower(ModelFolder(stage, manifest)).encode(_REFERENCE_TEXTS)
+        _require_exact("text", float(layout.cosines(vectors, reference.text_vectors).mean()))
+        (stage / layout.MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+    return ModelFolder.open(target)
+
+
+def _reference(source: Source, size: int, stage: Path) -> Reference:
+    pixels = parity_pixels(size)
+    tokens = Tokenizer(stage)(_REFERENCE_TEXTS)
+    return Reference(
+        pixels, source.encode_images(pixels), source.encode_tokens(tokens, pad_id(source.tokenizer))
+    )
+
+
+def _write_image_graphs(
+    tower: ImageTower, reference: Reference, stage: Path
+) -> dict[Precision, float]:
+    parity: dict[Precision, float] = {}
+
+    def write(precision: Precision, variants: dict[str, Callable[[Graph], Operators]]) -> float:
+        weights = stage / f"image.{precision}.safetensors"
+        scores = []
+        for name, operators in variants.items():
+            ops = operators(Graph())
+            ops.graph.save(stage / name, weights, {"vectors": image_network(ops, tower)})
+            vectors = CpuEngine(stage / name).run(reference.pixels)
+            scores.append(float(layout.cosines(vectors, reference.image_vectors).mean()))
+        cosine = min(scores)
+        say(f"The {precision} image encoder has a mean cosine of {cosine:.4f} to open_clip")
+        parity[precision] = round(cosine, 5)
+        return cosine
+
+    _require_exact(
+        "image", write("fp32", {layout.image_graph("fp32"): lambda g: Operators(g, np.float32)})
+    )
+    write("fp16", {layout.image_graph("fp16"): lambda g: Operators(g, np.float16)})
+    return parity
+
+
+def _require_exact(tower: str, cosine: float) -> None:
+    if cosine < _EXACT:
+        raise UnsupportedError(f"its {tower} tower has layers that the exporter does not know")
+
+
+def _manifest(
+    source: Source,
+    text: TextTower,
+    reference: Reference,
+    parity: dict[Precision, float],
+    stage: Path,
+) -> Manifest:
+    size = reference.pixels.shape[1]
+    mean, std = (tuple(map(float, source.preprocessing[key])) for key in ("mean", "std"))
+    block = text.blocks[0]
+    return Manifest(
+        name=source.name,
+        fingerprint=_fingerprint(source, [size, mean, std, FRAMING, block.activation]),
+        dimension=reference.image_vectors.shape[1],
+        logit_scale=source.model.logit_scale.exp().item(),
+        image_size=size,
+        mean=mean,
+        std=std,
+        framing=FRAMING,
+        text=TextShape(
+            context_length=source.model.context_length,
+            heads=block.heads,
+            causal=text.causal,
+            activation=block.activation,
+            norm_epsilon=text.last_norm.epsilon,
+            pad_id=pad_id(source.tokenizer),
+        ),
+        parity=parity,
+        reference_texts=_REFERENCE_TEXTS,
+        files={file.name: file.stat().st_size for file in sorted(stage.iterdir())},
+    )
+
+
+def _fingerprint(source: Source, settings: list[object]) -> str:
+    digest = hashlib.sha256(msgspec.json.encode(settings))
+    for _, tensor in sorted(source.model.state_dict().items()):
+        digest.update(np.ascontiguousarray(tensor).data)
+    return digest.hexdigest()[:16]

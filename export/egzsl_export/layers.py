@@ -1,0 +1,66 @@
+"""A transformer's weights as plain arrays, whichever library they came from."""
+
+from dataclasses import dataclass
+
+from egzsl_daemon.arrays import Floats
+from egzsl_daemon.encoder.folder import Activation
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    weight: Floats
+    """[outputs, inputs]"""
+    bias: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Norm:
+    gain: Floats
+    bias: Floats
+    epsilon: float
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """x + out(attention(norm(x))), then x + down(activation(up(norm(x))))."""
+
+    attention_norm: Norm
+    query: Linear
+    key: Linear
+    value: Linear
+    out: Linear
+    mlp_norm: Norm
+    up: Linear
+    down: Linear
+    heads: int
+    activation: Activation
+
+
+@dataclass(frozen=True, eq=False)
+class ImageTower:
+    """Read at the first token of its last block.
+
+    That token is CLIP's class token. SigLIP has none: its last block is an attention pool, whose
+    one query is the constant `probe`.
+    """
+
+    size: int
+    patch: int
+    patch_weight: Floats
+    """[width, patch * patch * 3], for pixels as (level - 128) / 64."""
+    positions: Floats
+    """[tokens, width], with the patch bias and any class token added in."""
+    first_norm: Norm | None
+    blocks: tuple[Block, ...]
+    probe: Floats | None
+    last_norm: Norm | None
+    projection: Linear | None
+
+
+@dataclass(frozen=True, eq=False)
+class TextTower:
+    weights: dict[str, Floats]
+    """The state of open_clip's TextTransformer. The arrays below are views of these."""
+    blocks: tuple[Block, ...]
+    causal: bool
+    last_norm: Norm

@@ -1,0 +1,1 @@
+"""Talking to Kafka. Nothing here knows what a message means."""

@@ -1,0 +1,130 @@
+"""What the cluster says about topics, and the creation of missing ones."""
+
+import contextlib
+import logging
+import time
+from dataclasses import dataclass
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
+
+from egzsl_daemon.errors import UserError
+from egzsl_daemon.kafka.cluster import Cluster, reason
+from egzsl_daemon.kafka.topics import BROKER_DEFAULT, Topic
+
+log = logging.getLogger(__name__)
+
+TIMEOUT = 5.0
+CLIENT_MESSAGE_LIMIT = 1_000_000  # librdkafka's message.max.bytes, just under the broker's default
+ENVELOPE_BYTES = 4_096  # the limits count the key, the headers and the batch's own fields too
+
+
+class UnavailableError(UserError):
+    """A topic cannot be used now. A command gives up; the daemon says so and tries again."""
+
+
+class UnreachableError(UnavailableError):
+    """No broker answers."""
+
+
+class MissingTopicError(UnavailableError):
+    """The topic does not exist."""
+
+
+@dataclass(frozen=True)
+class TopicFacts:
+    id: str
+    """Changes when a topic is deleted and made again, which starts its offsets anew."""
+    partitions: int
+    rights: frozenset[str] | None = None
+    """The operations allowed to this client, if the cluster tells."""
+
+
+class Catalog:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._admin = cluster.admin()
+        self._has_controller = False
+
+    def describe(self, topic: Topic) -> TopicFacts:
+        try:
+            return self._describe(topic.name)
+        except KafkaException as error:
+            self._admin.poll(0)  # delivers the cause to the cluster's error callback
+            raise self._explain(topic, error) from error
+
+    def provide(self, topic: Topic) -> TopicFacts:
+        """Describe a topic, creating it first if it is missing."""
+        with contextlib.suppress(MissingTopicError):
+            return self.describe(topic)
+        self._create(topic)
+        for _ in range(50):  # a new topic takes a moment to reach every broker
+            with contextlib.suppress(MissingTopicError):
+                return self.describe(topic)
+            time.sleep(0.1)
+        return self.describe(topic)
+
+    def setting(self, topic: Topic, name: str) -> str | None:
+        """One of a topic's settings, or None where this client may not read them."""
+        if self._has_controller:
+            resource = ConfigResource(ResourceType.TOPIC, topic.name)
+            with contextlib.suppress(KafkaException, KeyError):
+                answers = self._admin.describe_configs([resource], request_timeout=TIMEOUT)
+                return str(answers[resource].result()[name].value)
+        return None
+
+    def largest_value(self, topic: Topic) -> int:
+        of_topic = self.setting(topic, "max.message.bytes") or CLIENT_MESSAGE_LIMIT
+        return min(int(of_topic), CLIENT_MESSAGE_LIMIT) - ENVELOPE_BYTES
+
+    def _describe(self, name: str) -> TopicFacts:
+        self._admin.poll(0)  # queued log lines and errors would otherwise pile up
+        if self._has_controller:
+            answers = self._admin.describe_topics(
+                TopicCollection([name]), include_authorized_operations=True, request_timeout=TIMEOUT
+            )
+            found = answers[name].result()
+            rights = frozenset(operation.name for operation in found.authorized_operations or ())
+            return TopicFacts(str(found.topic_id), len(found.partitions), rights or None)
+        # librdkafka's embedded cluster has no controller, and admin calls to it hang.
+        metadata = self._admin.list_topics(name, timeout=TIMEOUT)
+        self._has_controller = metadata.controller_id in metadata.brokers
+        if self._has_controller:
+            return self._describe(name)
+        if metadata.topics[name].error is not None:
+            raise KafkaException(metadata.topics[name].error)
+        return TopicFacts(str(metadata.cluster_id), len(metadata.topics[name].partitions))
+
+    def _create(self, topic: Topic) -> None:
+        request = NewTopic(
+            topic.name, topic.partitions, BROKER_DEFAULT, config=dict(topic.settings)
+        )
+        try:
+            if self._has_controller:
+                self._admin.create_topics([request], request_timeout=TIMEOUT)[topic.name].result()
+                log.info("Created the topic %s", topic.name)
+            else:
+                self._cluster.producer(auto_create_topics=True).list_topics(topic.name, TIMEOUT)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise UnavailableError(
+                    f"the topic {topic.name} does not exist and could not be created "
+                    f"({reason(error)}); `egzsl-daemon topics` prints what to provide"
+                ) from error
+
+    def _explain(self, topic: Topic, error: KafkaException) -> UnavailableError:
+        match error.args[0].code():
+            case KafkaError.UNKNOWN_TOPIC_OR_PART:
+                return MissingTopicError(f"the topic {topic.name} does not exist yet")
+            case KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                return UnavailableError(missing_grant(topic.rights, "topic", topic.name))
+            case KafkaError._TRANSPORT | KafkaError._TIMED_OUT:
+                cluster = self._cluster
+                return UnreachableError(
+                    f"cannot reach Kafka at {cluster.brokers} ({cluster.last_error})"
+                )
+        return UnavailableError(f"cannot use the topic {topic.name}: {reason(error)}")
+
+
+def missing_grant(rights: tuple[str, ...], kind: str, name: str) -> str:
+    return f"missing grant: {' and '.join(rights)} on the {kind} {name}"

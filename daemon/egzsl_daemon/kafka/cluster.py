@@ -1,0 +1,104 @@
+"""The settings that every Kafka client of one process shares."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from egzsl_daemon.errors import UserError
+from egzsl_daemon.text import read_text
+
+log = logging.getLogger(__name__)
+
+EMBEDDED = "embedded"
+
+Client = TypeVar("Client", Producer, Consumer, AdminClient)
+Properties = dict[str, Any]
+
+# librdkafka logs every failed connection. Callers report an outage once, with `last_error`.
+librdkafka_log = logging.getLogger("librdkafka")
+librdkafka_log.setLevel(logging.CRITICAL)
+
+_COMMON: Properties = {
+    "client.id": "egzsl-daemon",
+    "reconnect.backoff.max.ms": 2_000,
+    "topic.metadata.refresh.interval.ms": 5_000,  # new partitions are noticed within seconds
+    "socket.keepalive.enable": True,
+}
+_CONSUMER: Properties = {
+    "session.timeout.ms": 10_000,  # a killed replica stalls its group for this long
+    "heartbeat.interval.ms": 1_000,
+    "fetch.wait.max.ms": 200,
+    "fetch.queue.backoff.ms": 5,  # the default stops fetching for a second when the queue fills
+    "queued.max.messages.kbytes": 16_384,
+}
+
+
+def read_properties(path: Path) -> dict[str, str]:
+    properties = {}
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        key, equals, value = (part.strip() for part in line.partition("="))
+        if not key or key.startswith("#"):
+            continue
+        if not equals:
+            # The line is not quoted, since it may hold a password.
+            raise UserError(f"{path}, line {number}: expected property=value")
+        properties[key] = value
+    return properties
+
+
+class Cluster:
+    """Makes clients from our defaults, then the user's properties, then what we depend on."""
+
+    def __init__(self, brokers: str, properties: dict[str, str] | None = None) -> None:
+        if brokers == EMBEDDED:
+            # librdkafka's own broker, which listens on loopback while this client lives. It keeps
+            # 5 MiB a partition, in memory, and drops older messages silently.
+            self._embedded = Producer({"test.mock.num.brokers": 1, "logger": librdkafka_log})
+            (broker,) = self._embedded.list_topics(timeout=10).brokers.values()
+            brokers = f"{broker.host}:{broker.port}"
+            log.info("An embedded broker, for trials only, is listening on %s", brokers)
+        if not brokers.strip(", "):
+            raise UserError("--brokers is empty; give HOST:PORT")
+        self.brokers = brokers
+        self.last_error = "no answer"
+        self._properties = properties or {}
+        if "debug" in self._properties:
+            librdkafka_log.setLevel(logging.DEBUG)
+
+    def admin(self) -> AdminClient:
+        return self._client(AdminClient, {}, {"allow.auto.create.topics": False})
+
+    def producer(self, *, auto_create_topics: bool = False) -> Producer:
+        defaults = {"linger.ms": 2, "queue.buffering.max.kbytes": 65_536}
+        required = {
+            "enable.idempotence": True,  # implies acks=all, and keeps order through retries
+            "message.timeout.ms": 0,  # an outage delays a message and never drops it
+            "partitioner": "murmur2_random",  # places keys as Java clients do
+            "allow.auto.create.topics": auto_create_topics,
+        }
+        return self._client(Producer, defaults, required)
+
+    def consumer(self, group: str, required: Properties) -> Consumer:
+        common = {"group.id": group, "auto.offset.reset": "earliest"}
+        return self._client(Consumer, _CONSUMER, common | required)
+
+    def _client(
+        self, make: Callable[[Properties], Client], defaults: Properties, required: Properties
+    ) -> Client:
+        ours = {"bootstrap.servers": self.brokers, "logger": librdkafka_log, "error_cb": self._note}
+        try:
+            return make(_COMMON | defaults | self._properties | required | ours)
+        except KafkaException as error:
+            raise UserError(f"Kafka's client refuses its settings: {reason(error)}") from error
+
+    def _note(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:  # which says nothing of the cause
+            self.last_error = error.str()
+
+
+def reason(error: KafkaException) -> str:
+    return str(error.args[0].str())

@@ -1,0 +1,130 @@
+"""Reads every partition of one topic, outside any consumer group."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from egzsl_daemon.kafka.catalog import TIMEOUT, Catalog, TopicFacts, UnavailableError
+from egzsl_daemon.kafka.cluster import Cluster, reason
+from egzsl_daemon.kafka.topics import Topic
+
+LOOK_AGAIN_SECONDS = 2.0
+
+StartOffset = Callable[[str, int], int]
+"""Where to begin, given the topic's id and a partition."""
+
+
+def from_beginning(topic_id: str, partition: int) -> int:
+    return OFFSET_BEGINNING
+
+
+def take(consumer: Consumer, limit: int, timeout: float) -> list[Message]:
+    """Wait for one message, then add what has come with it. `consume` would wait for all."""
+    first = consumer.poll(timeout)
+    if first is None:
+        return []
+    return [first, *consumer.consume(limit - 1, 0)] if limit > 1 else [first]
+
+
+def position(message: Message) -> tuple[int, int]:
+    return message.partition() or 0, message.offset() or 0
+
+
+def timestamp(message: Message) -> int:
+    """A message's time in milliseconds, or now if it has none."""
+    return message.timestamp()[1] if message.timestamp()[1] > 0 else int(time.time() * 1000)
+
+
+class TopicReader:
+    """Follows a topic that may be missing, made again or given more partitions."""
+
+    def __init__(
+        self, cluster: Cluster, topic: Topic, group: str, start: StartOffset = from_beginning
+    ) -> None:
+        self.facts: TopicFacts | None = None
+        self._topic = topic
+        self._start = start
+        self._catalog = Catalog(cluster)
+        # librdkafka insists on a group. This consumer neither joins it nor commits to it.
+        self._consumer = cluster.consumer(
+            group, {"enable.auto.commit": False, "enable.partition.eof": True}
+        )
+        self._next: dict[int, int] = {}
+        self._reached_end: set[int] = set()
+        self._held: list[Message] = []
+        self._look_at = 0.0
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether all that the topic held when reading began has been returned."""
+        return self.facts is not None and len(self._reached_end) == self.facts.partitions
+
+    def poll(self, limit: int, timeout: float) -> list[Message]:
+        """The next messages, all of the topic that `facts` describes. Raises UnavailableError."""
+        if self.facts is not None and not self._held:
+            self._held = take(self._consumer, limit, timeout)
+        # Messages do not say which life of a topic they are from, so ask before trusting them.
+        if self.facts is None or self._held or time.monotonic() >= self._look_at:
+            self.look()
+        arrived, self._held = self._held, []
+        messages = []
+        for message in arrived:
+            partition, offset = position(message)
+            error = message.error()
+            if error is None:
+                self._next[partition] = offset + 1
+                messages.append(message)
+            elif error.code() == KafkaError._PARTITION_EOF:
+                self._reached_end.add(partition)
+        return messages
+
+    def look(self) -> TopicFacts:
+        """Ask the cluster about the topic, and follow any change."""
+        facts, known = self._catalog.describe(self._topic), self.facts
+        self._look_at = time.monotonic() + LOOK_AGAIN_SECONDS
+        if known is None or (known.id, known.partitions) != (facts.id, facts.partitions):
+            kept = self._next if known is not None and known.id == facts.id else {}
+            self._next = {
+                partition: kept[partition]
+                if partition in kept
+                else self._start(facts.id, partition)
+                for partition in range(facts.partitions)
+            }
+            self._consumer.assign(
+                [TopicPartition(self._topic.name, *at) for at in self._next.items()]
+            )
+            self._held, self._reached_end = [], set()
+        self.facts = facts
+        return facts
+
+    def bounds(self, partition: int) -> tuple[int, int]:
+        """The first offset that a partition still holds, and the next that it will give out."""
+        try:
+            where = TopicPartition(self._topic.name, partition)
+            return self._consumer.get_watermark_offsets(where, timeout=TIMEOUT)
+        except KafkaException as error:
+            raise UnavailableError(f"cannot read {self._topic.name}: {reason(error)}") from error
+
+    def skip_to_end(self) -> None:
+        """Return only what is written from now on."""
+        self._start = lambda _, partition: self.bounds(partition)[1]
+        self.look()
+        self._start = from_beginning
+
+    def drain(self) -> Iterator[Message]:
+        """All that has been written up to now."""
+        ends = {partition: self.bounds(partition)[1] for partition in self._next}
+        self._reached_end = {p for p, end in ends.items() if max(self._next[p], 0) >= end}
+        while not self.caught_up:
+            yield from self.poll(500, 0.1)
+
+    def close(self) -> None:
+        self._consumer.close()

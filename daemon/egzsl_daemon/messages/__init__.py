@@ -1,0 +1,1 @@
+"""The messages on each topic, as other programs write and read them."""

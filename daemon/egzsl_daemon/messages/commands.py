@@ -1,0 +1,94 @@
+"""Commands on the labels topic: JSON objects with an "op"."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, field
+
+from egzsl_daemon import limits
+
+Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
+Names = Annotated[tuple[Name, ...], Meta(min_length=1, max_length=limits.CLASSES)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Box = tuple[Fraction, Fraction, Fraction, Fraction]
+
+SMALLEST_REGION = 0.01
+
+
+class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A mistyped field must not turn a command into a broader one, such as a full rollback."""
+
+
+class Op(Strict, frozen=True, tag_field="op", tag=str.lower):
+    pass
+
+
+class Rename(Op, frozen=True):
+    name: Name = field(name="class")
+    to: Name
+
+
+class Forget(Op, frozen=True):
+    name: Name = field(name="class")
+
+
+class Remove(Op, frozen=True):
+    shot: Name
+
+
+class Relabel(Op, frozen=True):
+    shot: Name
+    to: Name
+
+
+class Undo(Op, frozen=True):
+    session: Count | None = None
+    """None means the latest that has not been undone."""
+
+
+class Rollback(Op, frozen=True):
+    checkpoint: Annotated[int, Meta(ge=10**12, le=10**14)] | None = None
+    """A checkpoint's id, which is its time in milliseconds. None discards all evolution."""
+
+
+class Pause(Op, frozen=True):
+    pass
+
+
+class Resume(Op, frozen=True):
+    pass
+
+
+class Close(Op, frozen=True):
+    through: Annotated[dict[Count, Count], Meta(max_length=1_000)]
+    """The last offset, by partition, of the learning session that this record ends."""
+
+
+class Region(Strict, frozen=True):
+    box: Box
+    """Left, top, right and bottom, as fractions of the picture."""
+    classes: Names | None = None
+
+    def __post_init__(self) -> None:
+        if self.shortest_side < SMALLEST_REGION:
+            raise ValueError("a box is left, top, right, bottom, and at least 0.01 wide and high")
+
+    @property
+    def shortest_side(self) -> float:
+        left, top, right, bottom = self.box
+        return min(right - left, bottom - top)
+
+
+class CameraSetup(Op, frozen=True, tag="camera"):
+    """Replaces all that was set for a camera."""
+
+    camera: Name
+    classes: Names | None = None
+    regions: Annotated[dict[Name, Region], Meta(max_length=limits.REGIONS)] = {}
+    reuse: bool = True
+
+
+Command = (
+    Rename | Forget | Remove | Relabel | Undo | Rollback | Pause | Resume | Close | CameraSetup
+)

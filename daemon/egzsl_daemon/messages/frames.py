@@ -1,0 +1,60 @@
+"""A message on the frames topic."""
+
+from dataclasses import dataclass
+
+import msgspec
+from confluent_kafka import Message
+
+from egzsl_daemon.arrays import Floats
+from egzsl_daemon.errors import BadInputError
+from egzsl_daemon.messages.payload import (
+    Payload,
+    Space,
+    decode_json,
+    header_text,
+    headers_of,
+    is_json,
+    value_of,
+)
+from egzsl_daemon.text import bounded
+
+
+@dataclass(slots=True)
+class Frame:
+    content: bytes | Floats
+    """An image file's bytes or a unit-length embedding."""
+    camera: str | None
+    id: str | int | None = None
+    file: str | None = None
+    """Where `publish` read it. It is passed on to the prediction and never opened."""
+
+
+class _Body(Payload, gc=False):
+    camera: str | int | None = None
+    id: str | int | None = None
+
+
+_decoder = msgspec.json.Decoder(_Body)
+
+
+def parse_frame(message: Message, space: Space) -> Frame:
+    value, headers = value_of(message), headers_of(message)
+    if not is_json(value):
+        return Frame(value, _camera(message, headers), file=header_text(headers, "file"))
+    body = decode_json(value, _decoder)
+    content = body.content(space)
+    if content is None:
+        raise BadInputError('a JSON frame needs "image" or "embedding"')
+    if body.id is not None:
+        bounded(str(body.id), "id")
+    if body.camera in (None, ""):
+        return Frame(content, _camera(message, headers), body.id)
+    return Frame(content, bounded(str(body.camera), "camera name"), body.id)
+
+
+def _camera(message: Message, headers: dict[str, bytes]) -> str | None:
+    if named := header_text(headers, "camera"):
+        return named
+    key = message.key()
+    # Keys are often binary, such as Java's integers, and still tell cameras apart.
+    return bounded(key.decode(errors="backslashreplace"), "key") if key else None

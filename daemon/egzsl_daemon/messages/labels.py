@@ -1,0 +1,99 @@
+"""A message on the labels topic: a shot, a class by name, or a command."""
+
+import hashlib
+import uuid
+from dataclasses import dataclass
+
+import msgspec
+from confluent_kafka import Message
+
+from egzsl_daemon import limits
+from egzsl_daemon.arrays import Floats
+from egzsl_daemon.errors import BadInputError
+from egzsl_daemon.kafka.outbox import Record
+from egzsl_daemon.kafka.topics import Topic
+from egzsl_daemon.messages.commands import Box, Command, Name
+from egzsl_daemon.messages.payload import (
+    Payload,
+    Space,
+    decode_json,
+    header_text,
+    headers_of,
+    is_json,
+    value_of,
+)
+from egzsl_daemon.text import bounded, class_name
+
+COMMAND_BYTES = 500_000  # so that its copy on the state topic fits Kafka's default limit
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    content: bytes | Floats | None
+    """An image file's bytes, a unit-length embedding, or None for a class by name."""
+    description: str | None = None
+    background: bool | None = None
+    camera: str | None = None
+    region: str | None = None
+
+
+class _Body(Payload):
+    op: str | None = None
+    label: str | int | None = None
+    description: str | None = None
+    background: bool | None = None
+    camera: Name | None = None
+    region: Name | None = None
+
+
+_body_decoder = msgspec.json.Decoder(_Body)
+_command_decoder: msgspec.json.Decoder[Command] = msgspec.json.Decoder(Command)
+
+
+def parse_label(message: Message, space: Space) -> Label | Command:
+    value, headers = value_of(message), headers_of(message)
+    in_json = is_json(value)
+    body = decode_json(value, _body_decoder) if in_json else _Body()
+    if body.op is not None:
+        if len(value) > COMMAND_BYTES:
+            raise BadInputError(f"a command may have {COMMAND_BYTES:,} bytes at most")
+        return parse_command(value)
+    name = header_text(headers, "label") if body.label is None else str(body.label)
+    if name is None:
+        raise BadInputError('it names no class: add a "label" header or JSON field, or an "op"')
+    return Label(
+        class_name(name),
+        body.content(space) if in_json else value,
+        body.description and bounded(body.description, "description", limits.DESCRIPTION_LENGTH),
+        body.background,
+        body.camera or header_text(headers, "camera"),
+        body.region or header_text(headers, "region"),
+    )
+
+
+def parse_command(value: bytes) -> Command:
+    return decode_json(value, _command_decoder)
+
+
+def shot_id(content: bytes | Floats, box: Box | None = None) -> str:
+    """Comes from the content, so a shot that is sent twice counts once."""
+    digest = hashlib.sha256(content if isinstance(content, bytes) else content.tobytes())
+    if box is not None:
+        digest.update(msgspec.json.encode(box))
+    return digest.hexdigest()[:16]
+
+
+def label_record(
+    labels: Topic, value: bytes | Command | dict[str, object], **headers: str | None
+) -> Record:
+    """A record for the labels topic, from an image file's bytes, a command or a JSON object."""
+    return Record(
+        labels.name,
+        # A topic that someone else made may be compacted, or have many partitions. A unique key
+        # and a single partition keep our records whole and in order there too.
+        key=uuid.uuid4().hex.encode(),
+        partition=0,
+        value=value if isinstance(value, bytes) else msgspec.json.encode(value),
+        headers=[(name, text) for name, text in headers.items() if text is not None],
+    )

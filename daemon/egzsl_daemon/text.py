@@ -1,0 +1,48 @@
+"""Users' text: reading their files, comparing their names and showing them safely."""
+
+import unicodedata
+from functools import lru_cache
+from pathlib import Path
+
+from egzsl_daemon import limits
+from egzsl_daemon.errors import BadInputError, UserError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def bounded(text: str, what: str, limit: int = limits.NAME_LENGTH) -> str:
+    if len(text) > limit:
+        raise BadInputError(f"the {what} has {len(text):,} characters; the limit is {limit:,}")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:  # file names and arguments can hold any bytes
+        raise BadInputError(f"the {what} {text!r} is not UTF-8") from error
+    return text
+
+
+def class_name(typed: str) -> str:
+    """A class's name as it is shown: what the user typed, without stray spaces."""
+    name = " ".join(unicodedata.normalize("NFC", bounded(typed, "class name")).split())
+    if not class_key(name):
+        raise BadInputError("the class name is empty")
+    return name
+
+
+@lru_cache(maxsize=2 * limits.CLASSES)
+def class_key(name: str) -> str:
+    """Equal for names that a person would take for the same class."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    visible = "".join(letter for letter in folded if unicodedata.category(letter) != "Cf")
+    return " ".join(visible.split())
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text cannot drive a terminal or forge a log line."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

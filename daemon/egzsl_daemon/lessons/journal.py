@@ -1,0 +1,102 @@
+"""A replica's own copy of the labels log, with each shot's picture and embedding."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from egzsl_daemon.lessons.entries import Bookmark, Embedding, Entry, Position, Stream
+from egzsl_daemon.state.folder import DamagedError, set_aside
+from egzsl_daemon.state.store import Store
+
+Item = TypeVar("Item")
+
+
+def slashed(parts: Stream | Position) -> str:
+    return "/".join(map(str, parts))
+
+
+class Journal:
+    def __init__(self, path: Path | None) -> None:
+        self._store = Store(path)
+        self.entries = {entry.position: entry for entry in self._load("entry", Entry).values()}
+        self.bookmarks = {mark.stream: mark for mark in self._load("bookmark", Bookmark).values()}
+        self.embeddings = self._load("embedding", Embedding)
+        self.reports = self._load("report", dict[str, Any])
+        self.pictured = self._store.saved_keys("picture")
+        """The ids of the shots that have a picture. Pictures stay on disk."""
+        self.counts = Counter(position[:2] for position in self.entries)
+        self.revision = 0
+        """Grows with each change that could alter what is taught, or how far the log is read."""
+
+    @classmethod
+    def open(cls, path: Path) -> "Journal":
+        try:
+            return cls(path)
+        except DamagedError as error:
+            set_aside(path, error)  # Kafka has all of it
+            return cls(path)
+
+    def has_shot(self, shot: str) -> bool:
+        return shot in self.pictured or shot in self.embeddings
+
+    def picture(self, shot: str) -> bytes | None:
+        return self._store.get("picture", shot)
+
+    def bookmark(self, stream: Stream) -> Bookmark:
+        if stream not in self.bookmarks:
+            # A topic that was made again carries on after the one that it replaces.
+            earlier = (e.clock for e in self.entries.values() if e.position[0] != stream[0])
+            self.bookmarks[stream] = Bookmark(stream, max(earlier, default=0))
+        return self.bookmarks[stream]
+
+    def move_bookmark(self, bookmark: Bookmark) -> None:
+        self.bookmarks[bookmark.stream] = bookmark
+        self.revision += 1
+
+    def add_entry(self, entry: Entry) -> None:
+        if entry.position not in self.entries:
+            self.entries[entry.position] = entry
+            self.counts[entry.position[:2]] += 1
+            self._put("entry", slashed(entry.position), entry)
+            self.revision += 1
+
+    def add_shot(self, shot: str, picture: bytes | None, embedding: Embedding | None) -> None:
+        if picture is not None:
+            self.pictured.add(shot)
+            self._store.put("picture", shot, picture)
+        if embedding is not None:
+            self.set_embedding(shot, embedding)
+        self.revision += 1
+
+    def set_embedding(self, shot: str, embedding: Embedding) -> None:
+        self.embeddings[shot] = embedding
+        self._put("embedding", shot, embedding)
+
+    def erase_shot(self, shot: str) -> None:
+        self.pictured.discard(shot)
+        self.embeddings.pop(shot, None)
+        self._store.put("picture", shot, None)
+        self._store.put("embedding", shot, None)
+
+    def add_report(self, session: int, report: dict[str, Any]) -> None:
+        self.reports[str(session)] = report
+        self._put("report", str(session), report)
+
+    def confirm(self, bookmark: Bookmark) -> None:
+        """Let a restart resume here: all that came before has had its effect or its dead letter."""
+        self._put("bookmark", slashed(bookmark.stream), bookmark)
+
+    def save(self) -> None:
+        self._store.save()
+
+    def _put(self, kind: str, key: str, item: object) -> None:
+        self._store.put(kind, key, msgspec.msgpack.encode(item))
+
+    def _load(self, kind: str, shape: type[Item]) -> dict[str, Item]:
+        decoder = msgspec.msgpack.Decoder(shape)
+        try:
+            return {key: decoder.decode(value) for key, value in self._store.saved(kind).items()}
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise DamagedError(str(error)) from error

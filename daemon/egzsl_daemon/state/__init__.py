@@ -1,0 +1,1 @@
+"""What outlives the process: the state folder and the state topic."""

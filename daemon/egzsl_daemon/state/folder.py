@@ -1,0 +1,86 @@
+"""The state folder, which one daemon at a time may use."""
+
+import logging
+import os
+import secrets
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+import filelock
+import platformdirs
+
+from egzsl_daemon.errors import UserError
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+"""The version of all that is stored: checkpoints, lessons and records on the state topic."""
+
+
+class DamagedError(Exception):
+    """Stored data is not what was written."""
+
+
+def check_format(found: int, what: object) -> None:
+    if found > FORMAT:
+        raise UserError(
+            f"{what} has format {found}, and this release reads up to {FORMAT}; upgrade it"
+        )
+
+
+def default_folder(group: str) -> Path:
+    return platformdirs.user_state_path("egzsl-daemon") / f"group-{quote(group, safe='')}"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """After a crash or a power cut, `path` holds the old content or the new, whole."""
+    partial = path.with_name("partial")  # one name, so that crashes leave no litter
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def set_aside(path: Path, error: Exception) -> None:
+    aside = path.with_name(f"{path.name}.damaged-{int(time.time())}")
+    log.warning("%s is damaged (%s); setting it aside as %s", path, error, aside.name)
+    path.rename(aside)
+
+
+class StateFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lessons = path / "lessons.sqlite"
+        self.checkpoints = path / "checkpoints"
+        self._lock = filelock.FileLock(path / "lock", timeout=0, thread_local=False)
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds pictures and the token
+            self._lock.acquire()
+            self.token = self._token()
+        except filelock.Timeout as error:
+            raise UserError(
+                f"another daemon is using {path}; give each its own --state-dir"
+            ) from error
+        except OSError as error:
+            raise UserError(f"cannot use the state folder {path}: {error.strerror}") from error
+
+    def _token(self) -> str:
+        path = self.path / "token"
+        token = path.read_text().strip() if path.exists() else ""
+        if not token:
+            token = secrets.token_urlsafe(24)
+            write_atomically(path, token.encode())
+        return token
+
+    def release(self) -> None:
+        self._lock.release()

@@ -1,0 +1,3 @@
+from egzsl_daemon.cli.app import main
+
+main()

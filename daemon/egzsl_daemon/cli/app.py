@@ -1,0 +1,55 @@
+"""The `egzsl-daemon` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from egzsl_daemon.cli import manage
+from egzsl_daemon.cli.publish import publish
+from egzsl_daemon.cli.run import run
+from egzsl_daemon.cli.status import status
+from egzsl_daemon.cli.teach import teach
+from egzsl_daemon.cli.terminal import leave, say, start_logging, warn
+from egzsl_daemon.cli.topics import topics
+from egzsl_daemon.cli.watch import watch
+from egzsl_daemon.errors import UserError
+
+# Rich tracebacks would print local variables, and so perhaps a password.
+app = typer.Typer(name="egzsl-daemon", pretty_exceptions_enable=False, add_completion=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(version("egzsl-daemon"))
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """A camera classifier for the edge that keeps learning: frames in from Kafka, labels out."""
+
+
+for command in (run, publish, teach, watch, status, topics):
+    app.command()(command)
+for name in ("classes", "checkpoints", "evolution", "cameras"):
+    app.add_typer(getattr(manage, name), name=name)
+
+
+def main() -> None:
+    start_logging()
+    try:
+        arguments = sys.argv[1:] or ["--help"]
+        sys.exit(app(arguments, prog_name="egzsl-daemon", standalone_mode=False))
+    except typer.TyperException as error:
+        warn(f"Error: {error.format_message()}")
+        leave(error.exit_code)
+    except UserError as error:
+        warn(f"Error: {error}")
+        leave(1)

@@ -1,0 +1,71 @@
+"""The text files that users hand to commands: settings and class lists."""
+
+import csv
+import difflib
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+
+from egzsl_daemon.errors import UserError
+from egzsl_daemon.text import class_key, class_name, read_text
+
+Setting = str | int | float | bool
+
+
+def read_config(path: Path, known: Collection[str]) -> dict[str, Setting]:
+    """The file's settings by option name, such as state-dir."""
+    try:
+        table = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from error
+    settings: dict[str, Setting] = {}
+    for key, value in table.items():
+        name = key.strip().lower().replace("_", "-")
+        if name not in known:
+            guess = "".join(
+                f"; did you mean {k}?" for k in difflib.get_close_matches(name, known, 1)
+            )
+            raise UserError(f"{path}: there is no setting named {key!r}{guess}")
+        if isinstance(value, list) and name in ("classes", "brokers"):
+            quoted = [str(item).replace('"', '""') for item in value]
+            value = (
+                ",".join(f'"{item}"' for item in quoted) if name == "classes" else ",".join(quoted)
+            )
+        if not isinstance(value, Setting):
+            raise UserError(f"{path}: {key} takes one plain value, not a {type(value).__name__}")
+        settings[name] = value.strip() if isinstance(value, str) else value
+    return settings
+
+
+def split_classes(names: str) -> tuple[str, ...]:
+    """From a,b,c. A name with a comma goes in double quotes."""
+    return tuple(class_name(cell) for line in names.splitlines() for cell in _cells(line))
+
+
+def read_classes(path: Path) -> tuple[str, ...]:
+    """One class a line. A line that starts with '# ' is a comment."""
+    names = []
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        try:
+            if "\0" in line:
+                raise UserError("this is not UTF-8 text; save it as UTF-8")
+            cells = [] if line.split()[:1] == ["#"] else _cells(line)
+            if len(cells) > 1 or "\t" in "".join(cells):
+                raise UserError(
+                    f"{line.strip()[:80]!r} could be several classes; put one on each line, "
+                    "and a name with a comma in double quotes"
+                )
+            names += [class_name(cell) for cell in cells]
+        except UserError as error:
+            raise UserError(f"{path}, line {number}: {error}") from error
+    if not names:
+        raise UserError(f"{path} names no classes; put one on each line")
+    return tuple(names)
+
+
+def _cells(line: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line.strip()], skipinitialspace=True), [])
+    except csv.Error as error:
+        raise UserError(f"cannot read the class names: {error}") from error
+    return [cell.strip() for cell in cells if class_key(cell)]

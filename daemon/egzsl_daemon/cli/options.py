@@ -1,0 +1,174 @@
+"""Options that several commands share. Each is also an EGZSL_* variable and a key of --config."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import typer
+
+from egzsl_daemon import limits
+from egzsl_daemon.cli.files import read_classes, read_config, split_classes
+from egzsl_daemon.errors import UserError
+
+if TYPE_CHECKING:
+    from egzsl_daemon.clients.status import StatusClient
+    from egzsl_daemon.kafka.site import Site
+
+DEFAULT_BROKERS = "localhost:9092"
+DEFAULT_HTTP = "127.0.0.1:9480"
+DEFAULT_MODEL = "ViT-B-16/openai"
+
+_settings: set[str] = set()
+
+
+def setting(name: str, help: str, metavar: str | None = None, **details: Any) -> Any:
+    """An option that a variable or the --config file can set too."""
+    _settings.add(name)
+    flags = details.pop("flags", f"--{name}")
+    variable = f"EGZSL_{name.upper().replace('-', '_')}"
+    return typer.Option(flags, envvar=variable, help=help, metavar=metavar, **details)
+
+
+def _load_config(context: typer.Context, path: Path | None) -> Path | None:
+    if path is not None:
+        values = read_config(path, _settings)
+        names = {p.name: p.opts[0].removeprefix("--") for p in context.command.params if p.envvar}
+        context.default_map = {str(k): values[name] for k, name in names.items() if name in values}
+    return path
+
+
+def _kafka(name: str, help: str, metavar: str = "TOPIC") -> Any:
+    return setting(name, help, metavar, rich_help_panel="Kafka")
+
+
+def _other_topic(role: str) -> Any:
+    return _kafka(f"{role}-topic", f"In place of TOPIC.{role}.")
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Config = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="EGZSL_CONFIG",
+        help="A TOML file with options as its keys.",
+        metavar="FILE",
+        is_eager=True,
+        callback=_load_config,
+    ),
+]
+Group = Annotated[str | None, _kafka("group", "The consumer group. Default: egzsl-TOPIC.", "NAME")]
+Http = Annotated[str, setting("http", "The daemon's HTTP address.", "HOST:PORT")]
+StateDir = Annotated[
+    Path | None,
+    setting("state-dir", "For lessons and checkpoints. Default: your user's state folder.", "DIR"),
+]
+Model = Annotated[
+    str, setting("model", "ARCH/TAG, an hf-hub: name or an exported folder.", "MODEL")
+]
+Head = Annotated[Literal["linear", "ios"], setting("head", "The classifier over the embeddings.")]
+Device = Annotated[Literal["auto", "cuda", "cpu"], setting("device", "Where the encoder runs.")]
+Classes = Annotated[str | None, setting("classes", "Classes to know by name.", "A,B,C")]
+ClassesFile = Annotated[Path | None, setting("classes-file", "The same, one on each line.", "FILE")]
+Timeout = Annotated[
+    float,
+    typer.Option(min=0, help="Stop waiting after this long without progress.", metavar="SECONDS"),
+]
+DEFAULT_TIMEOUT = 600.0
+
+
+def site_options(
+    topic: Annotated[
+        str, setting("topic", "The frames topic. The others derive from it.", "TOPIC")
+    ],
+    brokers: Annotated[
+        str, _kafka("brokers", "Kafka's addresses, or 'embedded' to start one here.", "HOSTS")
+    ] = DEFAULT_BROKERS,
+    kafka_config: Annotated[
+        Path | None, _kafka("kafka-config", "librdkafka properties, for TLS and SASL.", "FILE")
+    ] = None,
+    group: Group = None,
+    labels_topic: Annotated[str | None, _other_topic("labels")] = None,
+    predictions_topic: Annotated[str | None, _other_topic("predictions")] = None,
+    events_topic: Annotated[str | None, _other_topic("events")] = None,
+    dead_topic: Annotated[str | None, _other_topic("dead")] = None,
+    state_topic: Annotated[str | None, _other_topic("state")] = None,
+    config: Config = None,
+) -> "Site":
+    from egzsl_daemon.kafka.cluster import Cluster, read_properties
+    from egzsl_daemon.kafka.site import Site
+    from egzsl_daemon.kafka.topics import Topics, default_group
+
+    topics = Topics.named(
+        topic,
+        labels=labels_topic,
+        predictions=predictions_topic,
+        events=events_topic,
+        dead=dead_topic,
+        state=state_topic,
+    )
+    properties = read_properties(kafka_config) if kafka_config else {}
+    if brokers == DEFAULT_BROKERS:
+        brokers = properties.get("bootstrap.servers", brokers)
+    return Site(Cluster(brokers, properties), topics, group or default_group(topic))
+
+
+def daemon_options(
+    http: Http = DEFAULT_HTTP,
+    token: Annotated[
+        str | None,
+        setting("token", "Needed if the daemon listens beyond loopback.", "TOKEN"),
+    ] = None,
+    topic: Annotated[
+        str | None, setting("topic", "Refuse a daemon that serves another topic.", "TOPIC")
+    ] = None,
+    state_dir: Annotated[
+        Path | None, setting("state-dir", "Read the token from the daemon's state folder.", "DIR")
+    ] = None,
+    config: Config = None,
+) -> "StatusClient":
+    from egzsl_daemon.clients.status import StatusClient
+    from egzsl_daemon.text import read_text
+
+    if token is None and state_dir is not None and (state_dir / "token").exists():
+        token = read_text(state_dir / "token").strip()
+    return StatusClient(*host_and_port(http), token, topic)
+
+
+def using(shared: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the options of `shared`, whose result becomes its first argument."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        theirs = inspect.signature(shared).parameters
+        own = list(inspect.signature(command).parameters.values())[1:]
+
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            command(shared(**{name: values.pop(name) for name in theirs}), **values)
+
+        first, *rest = theirs.values()
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (first, *own, *rest)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        return run
+
+    return decorate
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(address if "//" in address else f"//{address}")
+        if parts.hostname and parts.port is not None:
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise UserError(f"--http takes HOST:PORT, such as {DEFAULT_HTTP}, not {address!r}")
+
+
+def given_classes(names: str | None, file: Path | None) -> tuple[str, ...]:
+    classes = split_classes(names or "") + (read_classes(file) if file else ())
+    if len(classes) > limits.CLASSES:
+        raise UserError(f"{len(classes):,} classes are given; the limit is {limits.CLASSES:,}")
+    return classes

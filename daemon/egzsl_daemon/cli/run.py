@@ -1,0 +1,92 @@
+"""`egzsl-daemon run`"""
+
+import signal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from egzsl_daemon.cli import options
+from egzsl_daemon.cli.options import setting, using
+from egzsl_daemon.cli.terminal import leave, warn
+from egzsl_daemon.errors import UserError
+
+if TYPE_CHECKING:
+    from egzsl_daemon.kafka.site import Site
+    from egzsl_daemon.service.daemon import Daemon
+    from egzsl_daemon.service.settings import Settings
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@using(options.site_options)
+def run(
+    site: "Site",
+    classes: options.Classes = None,
+    classes_file: options.ClassesFile = None,
+    model: options.Model = options.DEFAULT_MODEL,
+    head: options.Head = "linear",
+    evolve: Annotated[
+        Literal["guarded", "paper", "off"],
+        setting("evolve", "How to learn from unlabelled frames."),
+    ] = "guarded",
+    device: options.Device = "auto",
+    state_dir: options.StateDir = None,
+    start_from: Annotated[
+        Literal["earliest", "latest"], setting("from", "Where a new group starts reading frames.")
+    ] = "earliest",
+    http: options.Http = options.DEFAULT_HTTP,
+    max_lag: Annotated[
+        float | None,
+        setting("max-lag", "Stay live: skip frames rather than fall this far behind.", "SECONDS"),
+    ] = None,
+    reuse: Annotated[
+        bool, setting("reuse", "Skip the encoder for unchanged scenes.", flags="--reuse/--no-reuse")
+    ] = True,
+    checkpoint_interval: Annotated[
+        float, setting("checkpoint-interval", "The most evolution that a crash costs.", "SECONDS")
+    ] = 30,
+    dead_letter_copies: Annotated[
+        bool, setting("dead-letter-copies", "Put a copy of each bad frame in its dead letter.")
+    ] = False,
+) -> None:
+    """Classify the frames of a Kafka topic, and keep learning."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: leave(0))  # there is nothing to save yet
+    from egzsl_daemon.service.settings import Settings
+    from egzsl_daemon.state.folder import default_folder
+
+    for name, seconds in (("max-lag", max_lag), ("checkpoint-interval", checkpoint_interval)):
+        if seconds is not None and not seconds > 0:
+            raise UserError(f"--{name} takes a number of seconds above 0")
+    settings = Settings(
+        site=site,
+        state_dir=state_dir.expanduser() if state_dir else default_folder(site.group),
+        http=options.host_and_port(http),
+        model=model,
+        classes=options.given_classes(classes, classes_file),
+        head=head,
+        evolve=evolve,
+        device=device,
+        start_from=start_from,
+        max_lag=max_lag,
+        reuse=reuse,
+        checkpoint_seconds=checkpoint_interval,
+        dead_letter_copies=dead_letter_copies,
+    )
+    daemon = open_daemon(settings)
+    loaded = daemon.load()
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: daemon.stopping.set())
+    daemon.serve(*loaded)
+    leave(0)
+
+
+def open_daemon(settings: "Settings") -> "Daemon":
+    """A daemon that answers over HTTP and has yet to load its model."""
+    from egzsl_daemon.service.daemon import Daemon
+    from egzsl_daemon.web.server import WebServer
+
+    daemon = Daemon(settings)
+    server = WebServer(daemon)
+    daemon.workers.append(server)
+    server.start()
+    warn(f"Console: {server.address}/#token={daemon.folder.token}")
+    return daemon

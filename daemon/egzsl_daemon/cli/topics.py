@@ -1,0 +1,62 @@
+"""`egzsl-daemon topics`"""
+
+import shlex
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from egzsl_daemon.cli import options
+from egzsl_daemon.cli.terminal import print_json, say
+
+if TYPE_CHECKING:
+    from egzsl_daemon.kafka.site import Site
+
+
+@options.using(options.site_options)
+def topics(
+    site: "Site",
+    principal: Annotated[
+        str, typer.Option(help="Whom the daemon signs in as.", metavar="NAME")
+    ] = "User:egzsl",
+    json: options.Json = False,
+) -> None:
+    """Print the topics, settings and least ACLs that an administrator has to provide."""
+    from egzsl_daemon.kafka.topics import BROKER_DEFAULT
+
+    partitions = {
+        t.name: None if t.partitions == BROKER_DEFAULT else t.partitions for t in site.topics
+    }
+    grants = [("topic", topic.name, topic.rights) for topic in site.topics]
+    grants.append(("group", site.group, ("READ",)))
+    if json:
+        return print_json(
+            {
+                "topics": [
+                    {"name": t.name, "partitions": partitions[t.name], "settings": t.settings}
+                    for t in site.topics
+                ],
+                "acls": [
+                    {"principal": principal, "resource": kind, "name": name, "operations": rights}
+                    for kind, name, rights in grants
+                ],
+            }
+        )
+    server = ["--bootstrap-server", site.cluster.brokers]
+    say(f"# Give {site.topics.frames.name} at least as many partitions as there will be replicas.")
+    for topic in site.topics:
+        words = ["kafka-topics.sh", *server, "--create", "--if-not-exists", "--topic", topic.name]
+        words += ["--partitions", str(topic.partitions)] if partitions[topic.name] else []
+        words += [f"--config={key}={value}" for key, value in topic.settings.items()]
+        say(shlex.join(words))
+    for kind, name, rights in grants:
+        words = [
+            "kafka-acls.sh",
+            *server,
+            "--add",
+            "--allow-principal",
+            principal,
+            f"--{kind}",
+            name,
+        ]
+        say(shlex.join(words + [f"--operation={right.title()}" for right in rights]))
+    return None

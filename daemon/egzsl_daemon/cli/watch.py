@@ -1,0 +1,85 @@
+"""`egzsl-daemon watch`"""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from egzsl_daemon.cli import options
+from egzsl_daemon.cli.terminal import local_time, print_json, say, warn
+
+if TYPE_CHECKING:
+    from egzsl_daemon.kafka.site import Site
+    from egzsl_daemon.kafka.topics import Topic
+
+
+@options.using(options.site_options)
+def watch(
+    site: "Site",
+    camera: Annotated[str | None, typer.Option(help="Only this camera.", metavar="NAME")] = None,
+    events: Annotated[
+        bool, typer.Option("--events", help="Settled labels and model changes, not every frame.")
+    ] = False,
+    start_from: Annotated[
+        Literal["earliest", "latest"], typer.Option("--from", help="Where to start.")
+    ] = "latest",
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Follow the predictions, one on each line."""
+    topic = site.topics.events if events else site.topics.predictions
+    items = _follow(site, topic, backlog=start_from == "earliest")
+    wanted = (item for item in items if camera in (None, item.get("camera")))
+    with contextlib.suppress(KeyboardInterrupt), contextlib.closing(items):
+        for item in itertools.islice(wanted, count):
+            if json:
+                print_json(item)
+            else:
+                with contextlib.suppress(KeyError, TypeError):  # someone else's record
+                    say(f"{local_time(item['timestamp'] / 1000)}  {_describe(item)}")
+
+
+def _follow(site: "Site", topic: "Topic", backlog: bool) -> Generator[dict[str, Any], None, None]:
+    import msgspec
+
+    from egzsl_daemon.kafka.catalog import MissingTopicError, UnavailableError
+    from egzsl_daemon.kafka.topics import Topic
+
+    with contextlib.closing(site.reader(Topic(topic.name, ("READ",)))) as reader:
+        with contextlib.suppress(MissingTopicError):
+            reader.look() if backlog else reader.skip_to_end()
+        waiting = False
+        while True:
+            try:
+                messages, waiting = reader.poll(500, 0.2), False
+            except UnavailableError as error:
+                if not waiting:
+                    warn(f"Waiting: {error}")
+                messages, waiting = [], True
+                time.sleep(0.5)
+            for message in messages:
+                with contextlib.suppress(msgspec.DecodeError):
+                    yield msgspec.json.decode(message.value() or b"", type=dict[str, Any])
+
+
+def _describe(item: dict[str, Any]) -> str:
+    if item.get("type") == "model":
+        return (
+            f"{item['replica']}  model {item['model_version']} ({item['reason']}) {item['detail']}"
+        )
+    place = "/".join(filter(None, (item["camera"] or "-", item.get("region"))))
+    if item.get("type") == "label":
+        return f"{place}  {item['previous'] or 'unknown'} -> {item['label'] or 'unknown'}"
+    regions = (f"[{each['region']}: {_answer(each)}]" for each in item.get("regions", ()))
+    return "  ".join(filter(None, (place, _answer(item), *regions, item.get("file"))))
+
+
+def _answer(item: dict[str, Any]) -> str:
+    if item.get("skipped"):
+        return "skipped"
+    if item["label"] is not None:
+        return f"{item['label']} {item['score']:.0%}"
+    return f"unknown (nearest: {item['top'][0]['label']})" if item["top"] else "unknown"

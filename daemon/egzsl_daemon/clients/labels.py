@@ -1,0 +1,111 @@
+"""Writes to the labels topic, and learns from Kafka alone what became of each record."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from egzsl_daemon.clients.sender import Sender
+from egzsl_daemon.errors import BadInputError, UserError
+from egzsl_daemon.kafka.catalog import Catalog, UnreachableError
+from egzsl_daemon.kafka.outbox import Receipt
+from egzsl_daemon.kafka.reader import TopicReader
+from egzsl_daemon.kafka.site import Site
+from egzsl_daemon.kafka.topics import Topic
+from egzsl_daemon.messages.commands import Close, Command
+from egzsl_daemon.messages.labels import label_record
+from egzsl_daemon.messages.outputs import ModelEvent
+from egzsl_daemon.messages.payload import headers_of
+
+log = logging.getLogger(__name__)
+
+HINT_AFTER_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    event: ModelEvent
+    """From the first replica to serve all that was sent."""
+    refused: dict[int, str]
+    """The reasons, by each record's place in the order of sending."""
+    report: dict[str, Any] | None
+    """On the learning session that the records made, if they changed anything."""
+
+
+class LabelsClient:
+    def __init__(self, site: Site, *, listen: bool = True) -> None:
+        """Without `listen` it cannot `wait`, and needs rights on the labels topic only."""
+        self.sender = Sender(site.cluster, site.topics.labels)
+        self._site = site
+        self._receipts: list[Receipt] = []
+        if listen:
+            self._events, self._dead = map(self._listen, (site.topics.events, site.topics.dead))
+
+    def send(self, value: bytes | Command | dict[str, object], **headers: str | None) -> None:
+        self._receipts.append(
+            self.sender.send(label_record(self._site.topics.labels, value, **headers))
+        )
+
+    def end_session(self) -> None:
+        """Spares the daemon its wait for a quiet time."""
+        self.sender.flush()
+        self.send(Close({0: self._receipts[-1].last_offset}))
+        self.sender.flush()
+
+    def wait(self, timeout: float, on_progress: Callable[[int], None] = lambda _: None) -> Outcome:
+        """`on_progress` is told how many of the records are being served."""
+        self.sender.flush()
+        offsets = [receipt.last_offset for receipt in self._receipts]
+        applied, since, hinted = 0, time.monotonic(), False
+        while (waited := time.monotonic() - since) < timeout:
+            for event in self._model_events():
+                through = event.labels_through.get(0, -1)
+                if through >= offsets[-1]:
+                    ours = event.session and event.session["through"].get("0", -1) >= offsets[0]
+                    return Outcome(event, self._refusals(offsets), event.session if ours else None)
+                if (now_applied := sum(offset <= through for offset in offsets)) > applied:
+                    applied, since, hinted = now_applied, time.monotonic(), True
+                    on_progress(applied)
+            if waited > HINT_AFTER_SECONDS and not hinted:
+                log.warning(
+                    "Waiting for a daemon on %s. Is one running?", self._site.topics.frames.name
+                )
+                hinted = True
+        raise UserError(
+            f"no daemon has confirmed this for {timeout:g} seconds; it is stored in "
+            f"{self._site.topics.labels.name}, and takes effect when one reads it"
+        )
+
+    def close(self) -> None:
+        self._events.close()
+        self._dead.close()
+
+    def _listen(self, topic: Topic) -> TopicReader:
+        topic = Topic(topic.name, ("READ",))
+        Catalog(self._site.cluster).provide(topic)
+        reader = self._site.reader(topic)
+        reader.skip_to_end()
+        return reader
+
+    def _model_events(self) -> list[ModelEvent]:
+        events = []
+        with contextlib.suppress(UnreachableError):
+            for message in self._events.poll(500, 0.1):
+                with contextlib.suppress(msgspec.DecodeError):  # events of other types
+                    events.append(msgspec.json.decode(message.value() or b"", type=ModelEvent))
+        return events
+
+    def _refusals(self, offsets: list[int]) -> dict[int, str]:
+        labels = self._site.topics.labels.name.encode()
+        places = {(labels, b"0", b"%d" % offset): place for place, offset in enumerate(offsets)}
+        refused = {}
+        for message in self._dead.drain():
+            with contextlib.suppress(BadInputError, KeyError):
+                facts = headers_of(message)
+                place = places[facts["topic"], facts["partition"], facts["offset"]]
+                refused[place] = facts["error"].decode(errors="replace")
+        return refused

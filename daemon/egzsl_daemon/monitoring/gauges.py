@@ -1,0 +1,85 @@
+"""The metrics that describe the present, read from the daemon's status at each scrape."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from egzsl_daemon.monitoring.status import CameraStatus, Status
+from egzsl_daemon.text import printable
+
+
+def _age(moment: float | None) -> float | None:
+    return None if moment is None else max(0.0, time.time() - moment)
+
+
+_OF_DAEMON: dict[str, tuple[str, Callable[[Status], float | None]]] = {
+    "ready": ("1 while /readyz answers 200.", lambda s: s.ready),
+    "problems": ("How many problems /api/status lists.", lambda s: len(s.problems)),
+    "lag_frames": ("Frames that wait for an answer.", lambda s: s.lag),
+    "partitions": (
+        "Partitions of the frames topic that this replica reads.",
+        lambda s: len(s.partitions),
+    ),
+    "frames_expired_total": ("Frames that expired unread.", lambda s: s.frames_expired),
+    "labels_lost": ("Labels that expired or were lost unread.", lambda s: s.labels_lost),
+    "classes": ("Classes being served.", lambda s: len(s.classes)),
+    "shots": ("Shots being served.", lambda s: sum(each.shots for each in s.classes)),
+    "held_out_accuracy_ratio": ("Accuracy on held-out shots.", lambda s: s.accuracy),
+    "evolution_paused": ("1 while evolution is paused.", lambda s: s.evolution_paused),
+    "evolution_kept_ratio": (
+        "The share of frames learned from, since the start.",
+        lambda s: s.kept_share,
+    ),
+    "checkpoint_age_seconds": (
+        "Since a checkpoint was last written.",
+        lambda s: _age(s.checkpointed_at),
+    ),
+    "cpu_fallback": ("1 if a GPU is present and not in use.", lambda s: s.fallback is not None),
+}
+_OF_CAMERA: dict[str, tuple[str, Callable[[CameraStatus], float | None]]] = {
+    "last_frame_timestamp_seconds": (
+        "When its last frame was answered.",
+        lambda c: c.last_frame_at,
+    ),
+    "unchanged_seconds": (
+        "How long it has sent the very same picture.",
+        lambda c: c.unchanged_seconds,
+    ),
+    "contrast_ratio": ("Its picture's contrast; near 0 when it is covered.", lambda c: c.contrast),
+    "drift_ratio": ("How far its recent look is from its usual one.", lambda c: c.drift),
+    "frames_total": ("Its frames that were classified.", lambda c: c.frames),
+    "unknown_frames_total": ("Its frames that were unknown.", lambda c: c.unknown),
+    "disagreements_total": (
+        "Its frames whose best class evolution changed.",
+        lambda c: c.disagreements,
+    ),
+}
+
+
+class Gauges(Collector):
+    def __init__(self, status: Callable[[], Status]) -> None:
+        self._status = status
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._status()
+        facts = ("version", "replica", "model", "head", "evolve", "provider", "precision")
+        about = {name: str(getattr(status, name) or "") for name in facts}
+        yield InfoMetricFamily("egzsl_daemon", "What is really in use.", about)
+        for name, (help, read) in _OF_DAEMON.items():
+            yield _family(name, help, [], [([], read(status))])
+        for name, (help, read_camera) in _OF_CAMERA.items():
+            samples = [([printable(c.name or "(unnamed)")], read_camera(c)) for c in status.cameras]
+            yield _family(f"camera_{name}", help, ["camera"], samples)
+
+
+def _family(
+    name: str, help: str, labels: list[str], samples: list[tuple[list[str], float | None]]
+) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"egzsl_{name}", help, labels=labels)
+    for values, sample in samples:
+        if sample is not None:
+            family.add_metric(values, float(sample))
+    return family

@@ -1,0 +1,117 @@
+"""The metrics that count events. Those that describe the present are in gauges.py."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from egzsl_daemon.learning.learner import Progress
+from egzsl_daemon.serving.batch import Batch
+from egzsl_daemon.serving.cameras import WHOLE
+from egzsl_daemon.text import printable
+
+CLASS_SERIES = 200
+OTHER_CLASSES = "(other)"
+STAGES = ("parse", "decode", "encode", "classify", "publish", "evolve", "teach", "checkpoint")
+
+
+class BatchHistogram(Collector):
+    """Takes a batch at once. The library's histogram would cost more than classifying a frame."""
+
+    def __init__(self, name: str, help: str, bounds: Sequence[float]) -> None:
+        self._name, self._help, self._bounds = name, help, bounds
+        self._totals = np.zeros(len(bounds) + 1, np.int64), 0.0
+
+    def observe(self, values: np.ndarray) -> None:
+        counts, total = self._totals
+        buckets = np.bincount(np.searchsorted(self._bounds, values), minlength=len(counts))
+        self._totals = counts + buckets, total + float(values.sum())
+
+    def collect(self) -> Iterator[HistogramMetricFamily]:
+        counts, total = self._totals
+        bounds = [*(str(float(bound)) for bound in self._bounds), "+Inf"]
+        buckets = list(zip(bounds, counts.cumsum().tolist(), strict=True))
+        yield HistogramMetricFamily(self._name, self._help, buckets, total)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+
+        def counter(name: str, help: str, label: str = "", values: Sequence[str] = ()) -> Counter:
+            made = Counter(f"egzsl_{name}", help, [label] if label else [], registry=self.registry)
+            for value in values:  # a series that starts at zero shows its first increase
+                made.labels(value)
+            return made
+
+        self.stage_seconds = counter("stage_seconds", "Time spent in each stage.", "stage", STAGES)
+        self.dead_letters = counter(
+            "dead_letters", "Messages that could not be used.", "source", ("frames", "labels")
+        )
+        self.rollbacks = counter(
+            "evolution_rollbacks", "Rollbacks of evolution.", "cause", ("guard", "command")
+        )
+        self.learning_sessions = counter("learning_sessions", "Learning sessions that have ended.")
+        self._frames = counter("frames", "Frames that got a prediction.")
+        self._skipped = counter("frames_skipped", "Frames that were skipped to stay live.")
+        self._reused = counter("frames_reused", "Frames of an unchanged scene, not encoded again.")
+        self._unknown = counter("unknown_frames", "Frames that were answered as unknown.")
+        self._predictions = counter("predictions", "Frames answered with each class.", "class")
+        self._steps = counter("evolution_steps", "Micro-batch steps of evolution.")
+        self._seen = counter("evolution_seen_frames", "Frames that evolution looked at.")
+        self._kept = counter("evolution_kept_frames", "Frames that evolution learned from.")
+        self._latency = BatchHistogram(
+            "egzsl_latency_seconds",
+            "From a frame's timestamp to its prediction.",
+            (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300, 3600),
+        )
+        self._confidence = BatchHistogram(
+            "egzsl_confidence_ratio",
+            "The score of each frame's best class.",
+            (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99),
+        )
+        self.registry.register(self._latency)
+        self.registry.register(self._confidence)
+        self._class_series: dict[str, Counter] = {}
+        self.frames = self.seen = self.kept = 0
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.stage_seconds.labels(stage).inc(time.perf_counter() - started)
+
+    def count_batch(self, batch: Batch) -> None:
+        jobs = batch.jobs
+        whole = [index for index, row in enumerate(batch.rows) if row.region == WHOLE]
+        self.frames += len(jobs)
+        self._frames.inc(len(jobs))
+        self._skipped.inc(len(jobs) - len(whole))
+        self._reused.inc(sum(batch.rows[index].reused for index in whole))
+        decoding = sum(job.decoding.result().seconds for job in jobs if job.decoding)
+        self.stage_seconds.labels("decode").inc(decoding)
+        sent = np.array([batch.rows[index].job.timestamp for index in whole]) / 1000
+        self._latency.observe(np.maximum(time.time() - sent, 0))
+        self._confidence.observe(batch.answers.scores[whole, :1].ravel())
+        for label, count in Tally(batch.labels[index] for index in whole).items():
+            (self._unknown if label is None else self._series_of(label)).inc(count)
+
+    def count_evolution(self, progress: Progress) -> None:
+        self.seen += progress.seen
+        self.kept += progress.kept
+        self._steps.inc(progress.steps)
+        self._seen.inc(progress.seen)
+        self._kept.inc(progress.kept)
+
+    def _series_of(self, label: str) -> Counter:
+        if label not in self._class_series and len(self._class_series) >= CLASS_SERIES:
+            label = OTHER_CLASSES
+        if label not in self._class_series:
+            self._class_series[label] = self._predictions.labels(printable(label))
+        return self._class_series[label]

@@ -1,0 +1,63 @@
+"""The JSON of /api/status. Times are in seconds since 1970."""
+
+from typing import Any
+
+import msgspec
+
+CAMERAS_LISTED = 500
+
+
+class ClassStatus(msgspec.Struct, omit_defaults=True):
+    name: str
+    shots: int
+    description: str = ""
+    background: bool = False
+
+
+class CameraStatus(msgspec.Struct):
+    name: str | None
+    label: str | None
+    """The settled one."""
+    last_frame_at: float
+    frames: int
+    unknown: int
+    disagreements: int
+    unchanged_seconds: float
+    contrast: float | None
+    drift: float
+
+
+class Status(msgspec.Struct, kw_only=True):
+    version: str
+    replica: str
+    topic: str
+    group: str
+    ready: bool
+    problems: list[str]
+    model: str
+    head: str
+    evolve: str
+    provider: str | None = None
+    precision: str | None = None
+    fallback: str | None = None
+    """Why a GPU that is present is not in use."""
+    model_version: str | None = None
+    classes: list[ClassStatus] = []
+    accuracy: float | None = None
+    """On held-out shots, from 0 to 1."""
+    class_accuracy: dict[str, float] = {}
+    sessions: list[dict[str, Any]] = []
+    """Reports on the latest learning sessions."""
+    labels_through: dict[int, int] = {}
+    labels_lost: int = 0
+    evolution_paused: bool = False
+    evolution_frames: int = 0
+    kept_share: float | None = None
+    checkpoints: list[int] = []
+    checkpointed_at: float | None = None
+    partitions: list[int] = []
+    frames: int = 0
+    frames_expired: int = 0
+    lag: int = 0
+    cameras: list[CameraStatus] = []
+    """Those of this replica's partitions, up to a limit."""

@@ -1,0 +1,103 @@
+"""The daemon's loop: frames in, predictions out."""
+
+import time
+from collections.abc import Callable
+
+from egzsl_daemon.encoder.image import ImageEncoder
+from egzsl_daemon.kafka.feed import Feed
+from egzsl_daemon.kafka.outbox import Outbox
+from egzsl_daemon.lessons.lesson import Lesson
+from egzsl_daemon.monitoring.metrics import Metrics
+from egzsl_daemon.service.dead_letters import DeadLetters
+from egzsl_daemon.service.settings import Settings
+from egzsl_daemon.service.steward import Steward
+from egzsl_daemon.serving.batch import Batch, embed
+from egzsl_daemon.serving.intake import Intake, Job, Reject
+from egzsl_daemon.serving.replies import label_events, note_cameras, predictions
+
+IDLE_SECONDS = 0.1
+FLUSH_SECONDS = 3.0
+
+Observer = Callable[[Batch], None]
+
+
+class Loop:
+    def __init__(
+        self,
+        settings: Settings,
+        intake: Intake,
+        encoder: ImageEncoder,
+        steward: Steward,
+        outbox: Outbox,
+        metrics: Metrics,
+        observers: list[Observer],
+    ) -> None:
+        self.steward = steward
+        self.feed = Feed(settings.site, settings.start_from, self._release)
+        self.outbox = outbox
+        self.lag = 0
+        self._settings = settings
+        self._topics = settings.site.topics
+        self._intake = intake
+        self._encoder = encoder
+        self._metrics = metrics
+        self._observers = [note_cameras, metrics.count_batch, *observers]
+        self._dead_letters = DeadLetters(self._topics, self._topics.frames, metrics)
+        self._measured_lag_at = 0.0
+        self._finished = False
+
+    def step(self, lesson: Lesson) -> None:
+        feed, intake, outbox = self.feed, self._intake, self.outbox
+        # While output is held up, keep polling, paused: that keeps our place in the group.
+        held_up = outbox.full
+        feed.set_paused(held_up)
+        messages = feed.poll(intake.room, 0 if intake or held_up else IDLE_SECONDS)
+        self.steward.tend(lesson, feed.partitions)
+        with self._metrics.timing("parse"):
+            intake.add(messages, lesson.syllabus.cameras)
+        if intake and not held_up:
+            self._answer(*intake.take())
+        outbox.pump(IDLE_SECONDS if held_up else 0)
+        feed.store_acknowledged()
+        if time.monotonic() - self._measured_lag_at > 0.5:
+            self.lag, self._measured_lag_at = feed.lag(), time.monotonic()
+
+    def _answer(self, jobs: list[Job], rejects: list[Reject]) -> None:
+        settings, model, timing = self._settings, self.steward.model, self._metrics.timing
+        with timing("encode"):
+            rows, x = embed(jobs, self._encoder, model.dimension, settings.reuse)
+        with timing("classify"):
+            batch = model.answer(jobs, rows, x)
+        with timing("publish"):
+            records = [*predictions(batch, self._topics, model.version)]
+            records += label_events(batch, self._topics)
+            records += (
+                self._dead_letters.record(
+                    p, o, error, value if settings.dead_letter_copies else None
+                )
+                for p, o, error, value in rejects
+            )
+            self.feed.answered(self.outbox.send(records), _next_offsets(jobs, rejects))
+            for observe in self._observers:
+                observe(batch)
+        with timing("evolve"):
+            self.steward.learn(batch, self.feed.topic_id)
+
+    def finish(self) -> None:
+        """Checkpoint first: whatever needs the broker may have to be given up."""
+        self._release(self.feed.partitions)
+        self._finished = True
+        self._intake.close()
+
+    def _release(self, partitions: set[int]) -> None:
+        if partitions and not self._finished:
+            self._intake.abandon(partitions)
+            self.steward.checkpoint(partitions, final=True)
+            self.outbox.flush(FLUSH_SECONDS)
+
+
+def _next_offsets(jobs: list[Job], rejects: list[Reject]) -> dict[int, int]:
+    offsets = {job.partition: job.offset + 1 for job in jobs}
+    for partition, offset, _, _ in rejects:
+        offsets[partition] = max(offset + 1, offsets.get(partition, 0))
+    return offsets

@@ -1,0 +1,134 @@
+"""Looks after the model between batches: lessons, rollbacks, checkpoints and their events."""
+
+import logging
+import math
+import time
+from typing import Any
+
+from egzsl_daemon.kafka.outbox import Outbox, Record
+from egzsl_daemon.lessons.lesson import Lesson
+from egzsl_daemon.messages.outputs import ModelEvent, encode
+from egzsl_daemon.monitoring.metrics import Metrics
+from egzsl_daemon.service.archivist import Archivist
+from egzsl_daemon.service.settings import Settings
+from egzsl_daemon.serving.batch import Batch
+from egzsl_daemon.serving.model import Model
+
+log = logging.getLogger(__name__)
+
+# A parked scene changes only offsets and times, which are not worth wearing a flash card for.
+UNEVENTFUL_FACTOR = 10
+
+
+class Steward:
+    def __init__(
+        self,
+        settings: Settings,
+        replica: str,
+        model: Model,
+        outbox: Outbox,
+        archivist: Archivist,
+        metrics: Metrics,
+    ) -> None:
+        self.model = model
+        self.evolution: dict[str, Any] = {}
+        """The learner's summary as of the last model event, for other threads to read."""
+        self._settings = settings
+        self._replica = replica
+        self._outbox = outbox
+        self.archivist = archivist
+        self._metrics = metrics
+        self._checkpointed_at = -math.inf  # the first frames are checkpointed at once
+        self._unsaved_frames = self._evolved = False
+        self._saved_arrivals = 0
+
+    def start(self) -> None:
+        if checkpoint := self.archivist.shelf.newest():
+            self.model.restore(checkpoint)
+            self.archivist.written_at = checkpoint.header.id / 1000
+            log.info("Going on from checkpoint %d", checkpoint.header.id)
+        self._obey_rollback(set())
+        self._pool()
+        self._announce("start")
+
+    def tend(self, lesson: Lesson, owned: set[int]) -> None:
+        if lesson is not self.model.lesson:
+            if lesson.digest != self.model.lesson.digest:
+                curriculum = lesson.taught.curriculum
+                counts = len(curriculum.classes), len(curriculum.shot_ids)
+                log.info("Now serving %d classes, taught with %d shots", *counts)
+            self.model.adopt(lesson)
+            rolled_back = self._obey_rollback(owned)
+            self._announce("rollback" if rolled_back else "lesson", rolled_back)
+        self._pool()
+        eventful = self._evolved or self.model.cameras.arrivals != self._saved_arrivals
+        wait = self._settings.checkpoint_seconds * (1 if eventful else UNEVENTFUL_FACTOR)
+        if (eventful or self._unsaved_frames) and time.monotonic() - self._checkpointed_at >= wait:
+            self.checkpoint(owned)
+
+    def learn(self, batch: Batch, topic_id: str) -> None:
+        self._unsaved_frames = True
+        for progress in self.model.learn(batch, topic_id):
+            self._metrics.count_evolution(progress)
+            self._evolved |= bool(progress.changed or progress.kept or progress.rolled_back)
+            if progress.rolled_back:
+                log.warning("Evolution was rolled back: %s", progress.rolled_back)
+                self._metrics.rollbacks.labels("guard").inc()
+                self._announce("guard", progress.rolled_back)
+
+    def checkpoint(self, owned: set[int], *, final: bool = False) -> None:
+        """`final` says that these partitions are being given up."""
+        evolved = self._evolved
+        self._save(owned, owned if final else set())
+        if evolved:
+            self._announce("checkpoint")
+
+    def _save(self, owned: set[int], final: set[int]) -> None:
+        checkpoint = self.model.checkpoint(final)
+        self.archivist.keep(checkpoint, owned)
+        if self._evolved:
+            self.model.checkpoint_id = checkpoint.header.id
+        self._checkpointed_at = time.monotonic()
+        self._unsaved_frames = self._evolved = False
+        self._saved_arrivals = self.model.cameras.arrivals
+
+    def _pool(self) -> None:
+        if newer := self.archivist.pool.take(self.model.epoch, self.model.age):
+            self.model.merge(newer)
+            self._evolved |= any(checkpoint.shards for checkpoint in newer)
+
+    def _obey_rollback(self, owned: set[int]) -> str:
+        """Says what it did, if anything."""
+        syllabus = self.model.lesson.syllabus
+        if syllabus.epoch == self.model.epoch:
+            return ""
+        wanted = syllabus.rollback_to
+        # Replicas checkpoint at their own times, so each takes its last one up to the time named.
+        target = None if wanted is None else self.archivist.shelf.newest(up_to=wanted)
+        where = f"checkpoint {target.header.id}" if target else "the taught model"
+        done = f"Evolution is back at {where}."
+        if self.model.learner.partitions or target:  # else it is old news to a new replica
+            log.info("%s", done)
+            self._metrics.rollbacks.labels("command").inc()
+        self.model.roll_back(target)
+        self._evolved = True
+        self._save(owned, set())
+        return done
+
+    def _announce(self, reason: str, detail: str = "") -> None:
+        lesson = self.model.lesson
+        self.evolution = self.model.learner.summary()
+        event = ModelEvent(
+            replica=self._replica,
+            model_version=self.model.version,
+            labels_through=lesson.labels_through,
+            timestamp=int(time.time() * 1000),
+            reason=reason,
+            detail=detail,
+            classes=len(lesson.taught.curriculum.classes),
+            shots=len(lesson.taught.curriculum.shot_ids),
+            labels_lost=lesson.labels_lost,
+            session=lesson.reports[-1] if lesson.reports else None,
+        )
+        events = self._settings.site.topics.events
+        self._outbox.send([Record(events.name, self._replica.encode(), encode(event))])

@@ -1,0 +1,144 @@
+"""The model that serves: the latest lesson, and evolution over it, kept by partition."""
+
+import time
+from collections import defaultdict
+
+import numpy as np
+from msgspec import structs
+
+from egzsl_daemon.arrays import Floats, Mask
+from egzsl_daemon.encoder.models import ModelFolder
+from egzsl_daemon.learning.learner import EvolveMode, Learner, Progress
+from egzsl_daemon.lessons.lesson import Lesson
+from egzsl_daemon.serving.batch import Batch, Row
+from egzsl_daemon.serving.cameras import WHOLE, Cameras
+from egzsl_daemon.serving.intake import Job
+from egzsl_daemon.state.checkpoint import Checkpoint, Header, PartitionState, Reach
+from egzsl_daemon.state.pool import Age
+from egzsl_daemon.text import class_key
+
+
+class Model:
+    def __init__(
+        self, lesson: Lesson, evolve: EvolveMode, encoder: ModelFolder, cameras: Cameras
+    ) -> None:
+        self.lesson = lesson
+        self.learner = Learner(lesson.taught, evolve)
+        self.epoch = 0
+        self.checkpoint_id = 0
+        """Of the checkpoint that last recorded a change in evolution."""
+        self._last_id = 0
+        self.dimension = encoder.manifest.dimension
+        self._manifest = encoder.manifest
+        self.cameras = cameras
+        self._reach: defaultdict[int, Reach] = defaultdict(Reach)
+        self._masks: dict[tuple[str, ...] | None, Mask] = {}
+
+    @property
+    def version(self) -> str:
+        return f"{self.lesson.digest}-{self.checkpoint_id}"
+
+    def adopt(self, lesson: Lesson) -> None:
+        if lesson.taught is not self.lesson.taught:
+            self.learner.adopt(lesson.taught)
+        self.lesson = lesson
+        self._masks.clear()
+
+    def answer(self, jobs: list[Job], rows: list[Row], x: Floats) -> Batch:
+        allowed = None
+        if any(row.job.setup for row in rows):
+            allowed = np.stack([self._mask(_classes_allowed(row)) for row in rows])
+        answers = self.learner.answer(x, allowed)
+        classes = self.lesson.taught.curriculum.classes
+        labels = [
+            classes[top[0]].name if known else None
+            for top, known in zip(answers.top[:, :1].tolist(), answers.known.tolist(), strict=True)
+        ]
+        return Batch(jobs, self.lesson, rows, x, allowed, answers, labels)
+
+    def learn(self, batch: Batch, topic_id: str) -> list[Progress]:
+        """Learn from the frames that have not been learned from before."""
+        fresh: defaultdict[int, list[int]] = defaultdict(list)
+        if not self.lesson.syllabus.paused:
+            for index, (job, _, _, reused) in enumerate(batch.rows):
+                reach = self._reach[job.partition]
+                if not reused and (job.offset >= reach.next_offset or reach.topic_id != topic_id):
+                    fresh[job.partition].append(index)
+        for job in batch.jobs:
+            reach = self._reach[job.partition]
+            if job.offset >= reach.next_offset or reach.topic_id != topic_id:
+                reach.topic_id, reach.next_offset = topic_id, job.offset + 1
+                reach.frames += 1
+        progress = []
+        for partition, indexes in fresh.items():
+            rows = np.array(indexes)
+            views = [f"{batch.rows[i].job.camera.name}/{batch.rows[i].region}" for i in indexes]
+            answers = batch.answers.select(rows)
+            progress.append(self.learner.learn(batch.x[rows], answers, views, partition))
+        return progress
+
+    def age(self, partition: int) -> Age:
+        return self.epoch, self._reach.get(partition, Reach()).frames, False
+
+    def checkpoint(self, final: set[int]) -> Checkpoint:
+        """A copy of the state, for another thread to store."""
+        # Boxes without a battery clock wake up in the past, and ids must still grow.
+        self._last_id = max(int(time.time() * 1000), self._last_id + 1)
+        shards = {p: self.learner.export_shard(p) for p in self.learner.partitions}
+        cameras = self.cameras.memories(final)
+        states = {
+            p: PartitionState(
+                structs.replace(reach),
+                cameras[p],
+                p in final,
+                shards[p].class_ids if p in shards else None,
+            )
+            for p, reach in self._reach.items()
+        }
+        manifest = self._manifest
+        header = Header(self._last_id, manifest.name, manifest.fingerprint, self.epoch, states)
+        weights = {
+            "ema_weights": self.learner.weights,
+            "taught_weights": self.lesson.taught.weights,
+        }
+        return Checkpoint(header, shards, weights)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Go on from this box's newest checkpoint."""
+        self.epoch = checkpoint.header.epoch
+        self.checkpoint_id = self._last_id = checkpoint.header.id
+        self.merge([checkpoint])
+
+    def merge(self, checkpoints: list[Checkpoint]) -> None:
+        """Replace partitions whole, each with the offset that it reaches."""
+        for checkpoint in checkpoints:
+            for partition, state in checkpoint.header.partitions.items():
+                self._reach[partition] = state.reach
+                self.cameras.remember(partition, state.cameras)
+        self.learner.import_shards({p: s for c in checkpoints for p, s in c.shards.items()})
+
+    def roll_back(self, checkpoint: Checkpoint | None) -> None:
+        """The reach stays, so the frames that were rolled back are not learned from again."""
+        self.epoch = self.lesson.syllabus.epoch
+        self.learner.reset()
+        if checkpoint is not None:
+            self.learner.import_shards(checkpoint.shards)
+
+    def _mask(self, names: tuple[str, ...] | None) -> Mask:
+        if names not in self._masks:
+            keys = {class_key(name) for name in names or ()}
+            self._masks[names] = np.array(
+                [
+                    names is None or each.background or class_key(each.name) in keys
+                    for each in self.lesson.taught.curriculum.classes
+                ],
+                bool,
+            )
+        return self._masks[names]
+
+
+def _classes_allowed(row: Row) -> tuple[str, ...] | None:
+    setup = row.job.setup
+    if setup is None:
+        return None
+    return (row.region != WHOLE and setup.regions[row.region].classes) or setup.classes

@@ -1,0 +1,1 @@
+"""The HTTP side: health checks, metrics, status and the console."""

@@ -1,0 +1,68 @@
+"""The daemon's HTTP server, on a thread of its own."""
+
+import socket
+
+import msgspec
+import uvicorn
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from egzsl_daemon.errors import UserError
+from egzsl_daemon.service.daemon import Daemon
+from egzsl_daemon.service.worker import Worker
+from egzsl_daemon.web.access import Access, is_loopback
+
+
+def monitoring_routes(daemon: Daemon) -> list[BaseRoute]:
+    def verdict(why_not: str | None) -> Response:
+        return PlainTextResponse(f"{why_not or 'ok'}\n", 503 if why_not else 200)
+
+    def healthz(_: Request) -> Response:
+        return verdict(daemon.why_unhealthy())
+
+    def readyz(_: Request) -> Response:
+        return verdict(daemon.why_not_ready())
+
+    def metrics(_: Request) -> Response:
+        text = generate_latest(daemon.metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    def status(_: Request) -> Response:
+        return Response(msgspec.json.encode(daemon.status()), media_type="application/json")
+
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    return [
+        Route("/healthz", healthz),
+        Route("/readyz", readyz),
+        Route("/metrics", metrics),
+        Route("/api/status", status),
+    ]
+
+
+class WebServer(Worker):
+    def __init__(self, daemon: Daemon) -> None:
+        super().__init__("web")
+        host, port = daemon.settings.http
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            self._socket = socket.create_server((host, port), family=family)
+        except OSError as error:
+            raise UserError(
+                f"cannot listen on {host}:{port} ({error.strerror}); choose another with --http"
+            ) from error
+        bound, port = self._socket.getsockname()[:2]
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
+        self.address = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
+        app = Starlette(routes=monitoring_routes(daemon))
+        guarded = Access(app, daemon.folder.token, is_loopback(bound))
+        self._server = uvicorn.Server(
+            uvicorn.Config(guarded, log_config=None, log_level="error", lifespan="off", ws="none")
+        )
+
+    def step(self) -> None:
+        """It answers until the process ends."""
+        self._server.run([self._socket])
+        raise RuntimeError("the HTTP server has stopped")

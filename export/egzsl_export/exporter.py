@@ -1,7 +1,6 @@
 """Writing a model folder. A graph goes into it only if it agrees with open_clip."""
 
 import hashlib
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -9,14 +8,14 @@ import numpy as np
 from safetensors.numpy import save
 
 from egzsl_daemon.encoder import folder as layout
-from egzsl_daemon.encoder.cpu import CpuEngine
 from egzsl_daemon.encoder.folder import Manifest, ModelFolder, Precision, Reference, TextShape
 from egzsl_daemon.encoder.text import TextTower as ServedTextTower
 from egzsl_daemon.encoder.tokenizer import Tokenizer
 from egzsl_daemon.pictures.decode import FRAMING
 from egzsl_export.graph import Graph
-from egzsl_export.layers import ImageTower, TextTower
-from egzsl_export.networks import image_network, text_network
+from egzsl_export.image_graphs import write_image_graphs
+from egzsl_export.layers import TextTower
+from egzsl_export.networks import text_network
 from egzsl_export.operators import Operators
 from egzsl_export.progress import say
 from egzsl_export.samples import parity_pixels
@@ -24,7 +23,6 @@ from egzsl_export.source import Source, UnsupportedError
 from egzsl_export.tokenizer import pad_id
 from egzsl_export.towers import read_towers
 
-_EXACT = 0.9999  # An fp32 graph that scores less computes something else.
 _REFERENCE_TEXTS = [
     "a cat",
     "a photo of a forklift.",
@@ -40,7 +38,7 @@ def write_folder(source: Source, target: Path) -> ModelFolder:
         reference = _reference(source, image.size, stage)
         (stage / layout.REFERENCE).write_bytes(save(vars(reference)))
 
-        parity = _write_image_graphs(image, reference, stage)
+        parity = write_image_graphs(image, reference, stage)
         say("Writing the text encoder")
         ops = Operators(Graph(text.weights), np.float32)
         outputs = {"vectors": text_network(ops, text)}
@@ -48,7 +46,8 @@ def write_folder(source: Source, target: Path) -> ModelFolder:
 
         manifest = _manifest(source, text, reference, parity, stage)
         vectors = ServedTextTower(ModelFolder(stage, manifest)).encode(_REFERENCE_TEXTS)
-        _require_exact("text", float(layout.cosines(vectors, reference.text_vectors).mean()))
+        if layout.cosines(vectors, reference.text_vectors).mean() < layout.EXACT:
+            raise UnsupportedError("its text tower has layers that the exporter does not know")
         (stage / layout.MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
     return ModelFolder.open(target)
 
@@ -59,36 +58,6 @@ def _reference(source: Source, size: int, stage: Path) -> Reference:
     return Reference(
         pixels, source.encode_images(pixels), source.encode_tokens(tokens, pad_id(source.tokenizer))
     )
-
-
-def _write_image_graphs(
-    tower: ImageTower, reference: Reference, stage: Path
-) -> dict[Precision, float]:
-    parity: dict[Precision, float] = {}
-
-    def write(precision: Precision, variants: dict[str, Callable[[Graph], Operators]]) -> float:
-        weights = stage / f"image.{precision}.safetensors"
-        scores = []
-        for name, operators in variants.items():
-            ops = operators(Graph())
-            ops.graph.save(stage / name, weights, {"vectors": image_network(ops, tower)})
-            vectors = CpuEngine(stage / name).run(reference.pixels)
-            scores.append(float(layout.cosines(vectors, reference.image_vectors).mean()))
-        cosine = min(scores)
-        say(f"The {precision} image encoder has a mean cosine of {cosine:.4f} to open_clip")
-        parity[precision] = round(cosine, 5)
-        return cosine
-
-    _require_exact(
-        "image", write("fp32", {layout.image_graph("fp32"): lambda g: Operators(g, np.float32)})
-    )
-    write("fp16", {layout.image_graph("fp16"): lambda g: Operators(g, np.float16)})
-    return parity
-
-
-def _require_exact(tower: str, cosine: float) -> None:
-    if cosine < _EXACT:
-        raise UnsupportedError(f"its {tower} tower has layers that the exporter does not know")
 
 
 def _manifest(

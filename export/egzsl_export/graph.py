@@ -48,7 +48,7 @@ class Graph:
     def save(self, path: Path, weights: Path, outputs: Mapping[str, str]) -> None:
         """Writes the graph and its weights. `outputs` maps public names to fp32 values."""
         places = {
-            name: self._place(name, array)
+            name: self._place(array)
             for name, array in self._constants.items()
             if array.nbytes > _INLINE_BYTES
         }
@@ -86,12 +86,13 @@ class Graph:
         self._constants[name] = np.asarray(value, dtype, order="C")
         return name
 
-    def _place(self, name: str, array: NDArray[Any]) -> tuple[str, int]:
+    def _place(self, array: NDArray[Any]) -> tuple[str, int]:
         """The stored array that holds this one, and how many bytes into it."""
         for holder, whole in self._stored.items():
             offset = array.ctypes.data - whole.ctypes.data
             if 0 <= offset <= whole.nbytes - array.nbytes:
                 return holder, offset
+        name = f"weight_{len(self._stored)}"
         self._stored[name] = array
         return name, 0
 

@@ -16,6 +16,22 @@ def parity_pixels(size: int) -> Pixels:
     return np.stack([to_pixels(photo, size, box) for box in boxes for photo in photos])
 
 
+def calibration_pixels(size: int, count: int) -> Pixels:
+    """Seeded crops of other photos, from whole to tiny, since cameras see more than ten scenes."""
+    photos = _photos("calibration")
+    random = np.random.default_rng(0)
+    pictures = []
+    for index in range(count):
+        width, height = random.uniform(0.3, 1, 2) if index >= len(photos) else (1, 1)
+        left, top = random.uniform(0, 1 - width), random.uniform(0, 1 - height)
+        box = (left, top, left + width, top + height)
+        sharpness = size if (index + 1) % 7 else size // 5
+        crop = Image.fromarray(to_pixels(photos[index % len(photos)], sharpness, box))
+        colours = random.permutation(3) if index >= 2 * len(photos) else np.arange(3)
+        pictures.append(to_pixels(crop, size)[..., colours])
+    return np.stack(pictures)
+
+
 def _photos(purpose: str) -> list[Image.Image]:
     folder = files("egzsl_export") / "photos" / purpose
     return [

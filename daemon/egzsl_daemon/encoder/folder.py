@@ -25,6 +25,8 @@ TENSORRT_GRAPH = "image.fp16.unfused.onnx"
 
 PARITY = 0.995
 """The least mean cosine to open_clip at which a graph counts as the same model."""
+EXACT = 0.9999
+"""An fp32 graph that scores less computes something else."""
 
 Precision = Literal["int8", "fp16", "fp32"]
 Activation = Literal["quick_gelu", "gelu", "gelu_tanh"]

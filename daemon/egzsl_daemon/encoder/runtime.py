@@ -25,7 +25,7 @@ def open_session(
     # A spinning thread would burn an idle host's power, and a busy host's decoding time.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Export has fused what can be fused, so searching for more only delays the start.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         # Left to itself, onnxruntime swaps a provider that fails for the CPU and says nothing.
         return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)

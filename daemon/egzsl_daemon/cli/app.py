@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from egzsl_daemon.cli import manage
+from egzsl_daemon.cli.demo import demo
 from egzsl_daemon.cli.publish import publish
 from egzsl_daemon.cli.run import run
 from egzsl_daemon.cli.status import status
@@ -36,7 +37,7 @@ def _about(
     """A camera classifier for the edge that keeps learning: frames in from Kafka, labels out."""
 
 
-for command in (run, publish, teach, watch, status, topics):
+for command in (run, demo, publish, teach, watch, status, topics):
     app.command()(command)
 for name in ("classes", "checkpoints", "evolution", "cameras"):
     app.add_typer(getattr(manage, name), name=name)

@@ -60,6 +60,8 @@ class Cluster:
             self._embedded = Producer({"test.mock.num.brokers": 1, "logger": librdkafka_log})
             (broker,) = self._embedded.list_topics(timeout=10).brokers.values()
             brokers = f"{broker.host}:{broker.port}"
+            # It sits out the whole wait of an empty fetch, even if a message arrives meanwhile.
+            properties = {"fetch.wait.max.ms": "20"} | (properties or {})
             log.info("An embedded broker, for trials only, is listening on %s", brokers)
         if not brokers.strip(", "):
             raise UserError("--brokers is empty; give HOST:PORT")

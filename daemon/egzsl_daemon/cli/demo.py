@@ -1,0 +1,87 @@
+"""`egzsl-daemon demo`"""
+
+import contextlib
+import logging
+import signal
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from egzsl_daemon.cli import options
+from egzsl_daemon.cli.run import open_daemon
+from egzsl_daemon.cli.terminal import leave, say
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from egzsl_daemon.service.settings import Settings
+
+TOPIC = "camera-feed"
+SOURCE_FPS = 2.0
+SOURCE_CLASSES = ("person", "car", "animal", "bottle", "empty room", "empty road")
+
+
+def demo(
+    source: Annotated[
+        str | None,
+        typer.Option(help="Your own pictures, video, RTSP address or webcam's number."),
+    ] = None,
+    classes: Annotated[
+        str | None, typer.Option(help="Classes to know by name in your --source.", metavar="A,B,C")
+    ] = None,
+    stay: Annotated[
+        bool, typer.Option("--stay", help="Keep running afterwards, so you can try the console.")
+    ] = False,
+    model: options.Model = options.DEFAULT_MODEL,
+    device: options.Device = "auto",
+    http: Annotated[
+        str,
+        typer.Option(help="The console's address. Port 0 is any free one.", metavar="HOST:PORT"),
+    ] = "127.0.0.1:0",
+) -> None:
+    """See it work: the real daemon, an embedded broker, a camera and a lesson."""
+    from egzsl_daemon.clients.sources import open_source
+    from egzsl_daemon.demo.scene import KNOWN_BY_NAME
+    from egzsl_daemon.demo.story import Story
+    from egzsl_daemon.kafka.cluster import EMBEDDED
+    from egzsl_daemon.service.settings import Settings
+
+    logging.getLogger("egzsl_daemon").setLevel(logging.ERROR)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    own = open_source([source], SOURCE_FPS) if source else None
+    names = (options.given_classes(classes, None) or SOURCE_CLASSES) if own else KNOWN_BY_NAME
+    site = options.site_options(TOPIC, EMBEDDED)
+    with contextlib.suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as state_dir:
+        address = options.host_and_port(http)
+        story = Story(site, say)
+        with _serving(Settings(site, Path(state_dir), address, model, names, device=device)):
+            if own:
+                say(f"The daemon knows these names: {', '.join(names)}. Teach more in the console.")
+                story.play(own)
+            else:
+                story.tell()
+            if not stay:
+                say("Run it again with --stay to try the console.")
+            else:
+                say("The console stays open. Ctrl-C stops the demo.")
+                threading.Event().wait() if own else story.play_scene()
+    leave(0)
+
+
+@contextlib.contextmanager
+def _serving(settings: "Settings") -> "Iterator[None]":
+    daemon = open_daemon(settings)
+    model, encoder = daemon.load()
+    say(f"Encoding with {model.manifest.name} on {encoder.provider} in {encoder.precision}.")
+    serving = ThreadPoolExecutor().submit(daemon.serve, model, encoder)
+    # A failure of the daemon ends the story, and is raised below.
+    serving.add_done_callback(lambda done: done.exception() and signal.raise_signal(signal.SIGINT))
+    try:
+        yield
+    finally:
+        daemon.stopping.set()
+        serving.result()

@@ -1,0 +1,1 @@
+"""The demo: a rendered camera, and a short story told with the real daemon."""

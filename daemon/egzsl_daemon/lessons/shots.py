@@ -44,7 +44,7 @@ class Shots:
                 if max(len(self._journal.pictured), len(self._journal.embeddings)) >= limits.SHOTS:
                     raise BadInputError(f"there are {limits.SHOTS:,} shots, which is the limit")
                 if isinstance(content, bytes):
-                    self._journal.add_shot(shot, _kept_picture(content, box), None)
+                    self._journal.add_shot(shot, kept_picture(content, box), None)
                 else:
                     self._journal.add_shot(
                         shot, None, Embedding(self.space.model, content.tobytes())
@@ -119,7 +119,7 @@ def _region_box(label: Label, cameras: Mapping[str, CameraSetup]) -> Box | None:
     return setup.regions[label.region].box
 
 
-def _kept_picture(data: bytes, box: Box | None) -> bytes:
+def kept_picture(data: bytes, box: Box | None) -> bytes:
     """The shot as it is stored and encoded: cropped, and small enough for the state topic."""
     left, top, right, bottom = box or (0, 0, 1, 1)
     picture = open_picture(data, math.ceil(KEPT_SIDE / min(right - left, bottom - top)))

@@ -1,11 +1,12 @@
 """The daemon's loop: frames in, predictions out."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.kafka.feed import Feed
-from egzsl_daemon.kafka.outbox import Outbox
+from egzsl_daemon.kafka.outbox import Outbox, Record
 from egzsl_daemon.lessons.lesson import Lesson
 from egzsl_daemon.monitoring.metrics import Metrics
 from egzsl_daemon.service.dead_letters import DeadLetters
@@ -36,6 +37,7 @@ class Loop:
         self.feed = Feed(settings.site, settings.start_from, self._release)
         self.outbox = outbox
         self.lag = 0
+        self.recent_events: deque[Record] = deque(maxlen=50)
         self._settings = settings
         self._topics = settings.site.topics
         self._intake = intake
@@ -70,7 +72,8 @@ class Loop:
             batch = model.answer(jobs, rows, x)
         with timing("publish"):
             records = [*predictions(batch, self._topics, model.version)]
-            records += label_events(batch, self._topics)
+            records += (events := [*label_events(batch, self._topics)])
+            self.recent_events += events
             records += (
                 self._dead_letters.record(
                     p, o, error, value if settings.dead_letter_copies else None

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import deque
 from typing import Any
 
 from egzsl_daemon.kafka.outbox import Outbox, Record
@@ -33,6 +34,7 @@ class Steward:
         self.model = model
         self.evolution: dict[str, Any] = {}
         """The learner's summary as of the last model event, for other threads to read."""
+        self.recent_events: deque[ModelEvent] = deque(maxlen=50)
         self._settings = settings
         self._replica = replica
         self._outbox = outbox
@@ -130,5 +132,7 @@ class Steward:
             labels_lost=lesson.labels_lost,
             session=lesson.reports[-1] if lesson.reports else None,
         )
+        if reason != "checkpoint":  # which would crowd out the rest
+            self.recent_events.append(event)
         events = self._settings.site.topics.events
         self._outbox.send([Record(events.name, self._replica.encode(), encode(event))])

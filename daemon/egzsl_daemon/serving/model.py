@@ -10,8 +10,9 @@ from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.encoder.models import ModelFolder
 from egzsl_daemon.learning.learner import EvolveMode, Learner, Progress
 from egzsl_daemon.lessons.lesson import Lesson
+from egzsl_daemon.messages.commands import CameraSetup
 from egzsl_daemon.serving.batch import Batch, Row
-from egzsl_daemon.serving.cameras import WHOLE, Cameras
+from egzsl_daemon.serving.cameras import Cameras
 from egzsl_daemon.serving.intake import Job
 from egzsl_daemon.state.checkpoint import Checkpoint, Header, PartitionState, Reach
 from egzsl_daemon.state.pool import Age
@@ -47,7 +48,7 @@ class Model:
     def answer(self, jobs: list[Job], rows: list[Row], x: Floats) -> Batch:
         allowed = None
         if any(row.job.setup for row in rows):
-            allowed = np.stack([self._mask(_classes_allowed(row)) for row in rows])
+            allowed = np.stack([self._mask(classes_allowed(r.job.setup, r.region)) for r in rows])
         answers = self.learner.answer(x, allowed)
         classes = self.lesson.taught.curriculum.classes
         labels = [
@@ -126,19 +127,19 @@ class Model:
 
     def _mask(self, names: tuple[str, ...] | None) -> Mask:
         if names not in self._masks:
-            keys = {class_key(name) for name in names or ()}
-            self._masks[names] = np.array(
-                [
-                    names is None or each.background or class_key(each.name) in keys
-                    for each in self.lesson.taught.curriculum.classes
-                ],
-                bool,
-            )
+            self._masks[names] = class_mask(self.lesson, names)
         return self._masks[names]
 
 
-def _classes_allowed(row: Row) -> tuple[str, ...] | None:
-    setup = row.job.setup
+def class_mask(lesson: Lesson, names: tuple[str, ...] | None) -> Mask:
+    keys = {class_key(name) for name in names or ()}
+    classes = lesson.taught.curriculum.classes
+    return np.array(
+        [names is None or each.background or class_key(each.name) in keys for each in classes], bool
+    )
+
+
+def classes_allowed(setup: CameraSetup | None, region: str) -> tuple[str, ...] | None:
     if setup is None:
         return None
-    return (row.region != WHOLE and setup.regions[row.region].classes) or setup.classes
+    return (region in setup.regions and setup.regions[region].classes) or setup.classes

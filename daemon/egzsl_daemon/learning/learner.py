@@ -7,9 +7,10 @@ import numpy as np
 
 from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.learning.answers import Answers, best_classes
-from egzsl_daemon.learning.evolution import Evolution, Progress, Shard
+from egzsl_daemon.learning.evolution.contract import Evolution, Progress, Shard
+from egzsl_daemon.learning.evolution.guarded import GuardedEvolution
+from egzsl_daemon.learning.evolution.paper import PaperEvolution, Recipe
 from egzsl_daemon.learning.linear import softmax
-from egzsl_daemon.learning.paper import PaperEvolution, Recipe
 from egzsl_daemon.learning.taught import Taught
 
 __all__ = ["Answers", "EvolveMode", "Learner", "Progress", "Shard"]
@@ -36,7 +37,7 @@ class Learner:
     @property
     def weights(self) -> Floats:
         """The evolved EMA weights, C x D."""
-        return self._taught.weights + self._evolution.momentum.weights
+        return self._taught.weights + self._evolution.momentum
 
     @property
     def partitions(self) -> set[int]:
@@ -44,7 +45,11 @@ class Learner:
 
     def reset(self) -> None:
         """Return to the taught model."""
-        self._evolution: Evolution = PaperEvolution(self._taught, self._recipe)
+        self._evolution: Evolution = (
+            PaperEvolution(self._taught, self._recipe)
+            if self._evolve == "paper"
+            else GuardedEvolution(self._taught)
+        )
 
     def adopt(self, taught: Taught) -> None:
         """Serve a new taught model, keeping what evolution gained for the classes that remain."""
@@ -60,8 +65,9 @@ class Learner:
             return Answers(
                 top, scores, nobody, np.full(count, -1), np.full(count, -1, np.float32), nobody
             )
-        frozen = taught.logits(x)
-        logits = frozen + self._evolution.served(x)
+        linear = taught.linear(x)
+        frozen = linear if taught.head is None else taught.head.logits(x)
+        logits = self._evolution.revise(x, frozen)
         favourite = logits.argmax(axis=1)
         if allowed is not None:
             lowest = np.finfo(np.float32).min / 2
@@ -70,7 +76,7 @@ class Learner:
         scores = np.take_along_axis(softmax(logits), top, axis=1)
         if allowed is not None:
             scores *= np.take_along_axis(allowed, top, axis=1)
-        familiarity = np.ones(count, np.float32)
+        familiarity = taught.strangers.familiarity(x, linear)
         known = (familiarity >= 0) & (scores[:, 0] > 0) & ~taught.background[top[:, 0]]
         overruled = favourite != top[:, 0]
         return Answers(top, scores, known, frozen.argmax(axis=1), familiarity, overruled)
@@ -94,8 +100,8 @@ class Learner:
 
     def summary(self) -> dict[str, Any]:
         """Facts for people, ready for JSON. `moved` is relative to the taught weights' length."""
-        frames = self._evolution.frames_by_class
-        moved = np.linalg.norm(self._evolution.momentum.weights, axis=1) / np.maximum(
+        frames, verdict = self._evolution.frames_by_class, self._evolution.verdict
+        moved = np.linalg.norm(self._evolution.momentum, axis=1) / np.maximum(
             np.linalg.norm(self._taught.weights, axis=1), 1
         )
         return {
@@ -105,6 +111,7 @@ class Learner:
                 class_id: {"frames": round(float(n)), "moved": float(distance)}
                 for class_id, n, distance in zip(self._taught.class_ids, frames, moved, strict=True)
             },
-            "held_out_frozen": None,
-            "held_out_evolved": None,
+            "held_out_frozen": verdict and verdict.frozen,
+            "held_out_evolved": verdict and verdict.evolved,
+            "rolled_back": bool(verdict and verdict.worse),
         }

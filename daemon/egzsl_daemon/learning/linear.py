@@ -7,6 +7,9 @@ import numpy as np
 
 from egzsl_daemon.arrays import Floats
 
+# Keeps odds clear of denormal numbers, which slow every later product many times over.
+_FLOOR = -40
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -32,12 +35,20 @@ class Linear:
     def __mul__(self, factor: float) -> "Linear":
         return Linear(self.weights * np.float32(factor), self.bias * np.float32(factor))
 
+    def by_class(self, factors: Floats) -> "Linear":
+        return Linear(self.weights * factors[:, None], self.bias * factors)
+
 
 def softmax(logits: Floats) -> Floats:
-    # The floor keeps clear of denormal numbers, which slow every later product many times over.
-    odds: Floats = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -40))
+    odds: Floats = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), _FLOOR))
     odds /= odds.sum(axis=1, keepdims=True)
     return odds
+
+
+def log_sum_exp(logits: Floats) -> Floats:
+    best = logits.max(axis=1)
+    total = np.exp(np.maximum(logits - best[:, None], _FLOOR)).sum(axis=1)
+    return np.asarray(best + np.log(total), np.float32)
 
 
 def unit(rows: Floats) -> Floats:

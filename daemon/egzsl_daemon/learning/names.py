@@ -1,7 +1,9 @@
 """What the text encoder says about classes, before any picture is seen."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -21,6 +23,23 @@ TEMPLATES = (
     "a blurry photo of a {}.",
 )
 
+# Broad kinds of things that a camera may see. They stand for "something else".
+_ANYTHING = """
+animal, bird, fish, insect, reptile, dog, cat, farm animal, wild animal, person, face, crowd,
+hand, child, tree, flower, plant, grass, fruit, vegetable, meal, drink, bottle, package, box,
+bag, toy, ball, tool, machine, appliance, computer, phone, screen, book, document, sign, logo,
+drawing, painting, cartoon, diagram, pattern, texture, shape, piece of furniture,
+piece of clothing, shoe, piece of jewellery, musical instrument, weapon, kitchen utensil,
+container, lamp, car, truck, bicycle, train, boat, aircraft, building, house, tower, street,
+room, kitchen, office, shop, factory, wall, floor, door, window, landscape, mountain, forest,
+field, beach, sea, sky, rock, fire, smoke, metal surface, piece of wood, fabric, shadow,
+dark scene, blank image, thing, object, scene
+"""
+
+KINSHIP_RANK = 128
+# Contrastive training drives the logit scale to about this. A lower one was never trained.
+TRAINED_SCALE = 100
+
 
 class TextSource(Protocol):
     @property
@@ -33,10 +52,39 @@ class TextSource(Protocol):
         """One unit-length row a text."""
 
 
-def name_vectors(classes: Sequence[TaughtClass], text: TextSource) -> Floats:
-    """One unit-length row a class: the mean over the templates."""
-    if not classes:
-        return np.zeros((0, text.dimension), np.float32)
-    phrases = [f"{c.name}, {c.description}" if c.description else c.name for c in classes]
-    prompts = [template.format(phrase) for phrase in phrases for template in TEMPLATES]
-    return unit(text.encode(prompts).reshape(len(classes), len(TEMPLATES), -1).mean(axis=1))
+@dataclass(frozen=True, eq=False)
+class Names:
+    vectors: Floats
+    """One unit-length row a class."""
+    generic: Floats
+    """One unit-length row a generic word."""
+    scale: float
+    """Turns a cosine between a text and a picture into a logit."""
+
+    @classmethod
+    def encode(cls, classes: Sequence[TaughtClass], text: TextSource) -> Self:
+        if not classes:
+            nothing = np.zeros((0, text.dimension), np.float32)
+            return cls(nothing, nothing, text.logit_scale)
+        phrases = [f"{c.name}, {c.description}" if c.description else c.name for c in classes]
+        prompts = [template.format(phrase) for phrase in phrases for template in TEMPLATES]
+        vectors = text.encode(prompts).reshape(len(classes), len(TEMPLATES), -1).mean(axis=1)
+        generic = [TEMPLATES[0].format(word.strip()) for word in _ANYTHING.split(",")]
+        return cls(unit(vectors), text.encode(generic), text.logit_scale)
+
+    @cached_property
+    def centred(self) -> Floats:
+        """What sets each name apart from the others."""
+        return np.asarray(self.vectors - self.vectors.mean(axis=0), np.float32)
+
+    @cached_property
+    def kinship(self) -> Floats:
+        """One row a class; two rows' product is how alike their names are, about 1 at most."""
+        _, axes = np.linalg.eigh(self.centred.T @ self.centred)
+        rows = self.centred @ axes[:, -min(len(self.centred), KINSHIP_RANK) :]
+        return np.asarray(rows / np.sqrt((rows**2).sum(axis=1).mean() + 1e-12), np.float32)
+
+    @property
+    def grain(self) -> float:
+        """The cosine that is worth one logit: the unit of distance where no shots give one."""
+        return 1 / max(self.scale, TRAINED_SCALE)

@@ -1,14 +1,16 @@
 """How well a lesson went, judged on shots that the judging model has not seen."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from egzsl_daemon.arrays import Floats, Indexes
 from egzsl_daemon.learning.linear import softmax
-from egzsl_daemon.learning.sketch import fit
 from egzsl_daemon.learning.taught import Taught
 
+CHUNK = 2_000
 LISTED = 20
 SUSPECT_SCORE = 0.9
 
@@ -26,16 +28,10 @@ class Review:
 
 def review(taught: Taught) -> Review:
     ids, curriculum = taught.class_ids, taught.curriculum
-    x, labels = curriculum.embeddings, curriculum.labels
-    rows = np.flatnonzero(np.bincount(labels)[labels] > 1)
-    if not len(rows):
+    if not taught.held_out:
         return Review(None, {}, [], [])
-    fold = np.argsort(np.argsort(labels, kind="stable")) % 5
-    logits = np.zeros((len(x), len(ids)), np.float32)
-    for out in (fold == k for k in range(5)):
-        logits[out] = fit(taught.names, taught.logit_scale, x[~out], labels[~out])(x[out])
-    scores, truth = softmax(logits[rows]), labels[rows]
-    answered, confidence = scores.argmax(axis=1), scores.max(axis=1)
+    rows, answered, confidence = map(np.concatenate, zip(*_verdicts(taught), strict=True))
+    truth = curriculum.labels[rows]
     right = answered == truth
     wrong = np.flatnonzero(~right)
     pairs = Counter((ids[truth[i]], ids[answered[i]]) for i in wrong)
@@ -46,3 +42,12 @@ def review(taught: Taught) -> Review:
         confusions=[(*pair, count) for pair, count in pairs.most_common(LISTED)],
         suspects=[(curriculum.shot_ids[rows[i]], ids[answered[i]]) for i in suspects[:LISTED]],
     )
+
+
+def _verdicts(taught: Taught) -> Iterator[tuple[Indexes, Indexes, Floats]]:
+    """Held-out shots, the class that each is taken for, and that answer's score."""
+    for held_out in taught.held_out:
+        for start in range(0, len(held_out.fold.rows), CHUNK):
+            rows = held_out.fold.rows[start : start + CHUNK]
+            scores = softmax(held_out.model(taught.curriculum.embeddings[rows]))
+            yield rows, scores.argmax(axis=1), scores.max(axis=1)

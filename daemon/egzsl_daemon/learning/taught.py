@@ -8,9 +8,12 @@ import numpy as np
 
 from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.learning.curriculum import Curriculum
+from egzsl_daemon.learning.experts import Sums
+from egzsl_daemon.learning.fitting import fit_linear_head
+from egzsl_daemon.learning.holdout import HeldOut
 from egzsl_daemon.learning.linear import Linear
-from egzsl_daemon.learning.names import TextSource, name_vectors
-from egzsl_daemon.learning.sketch import fit
+from egzsl_daemon.learning.names import Names, TextSource
+from egzsl_daemon.learning.strangers import Strangers
 
 HeadName = Literal["linear", "ios"]
 
@@ -25,11 +28,13 @@ class FrameHead(Protocol):
 @dataclass(frozen=True, eq=False)
 class Taught:
     curriculum: Curriculum
-    names: Floats
-    logit_scale: float
+    names: Names
     linear: Linear
+    strangers: Strangers
+    shots: Sums | None
+    held_out: tuple[HeldOut, ...]
     head: FrameHead | None = None
-    """Answers in place of `linear`, which still steers evolution."""
+    """Answers in place of `linear`, which still finds strangers and steers evolution."""
 
     @property
     def weights(self) -> Floats:
@@ -46,6 +51,14 @@ class Taught:
     def logits(self, x: Floats) -> Floats:
         return self.linear(x) if self.head is None else self.head.logits(x)
 
+    def knows(self, x: Floats) -> Mask:
+        """Which frames are neither strangers nor background."""
+        if not self.class_ids or not len(x):
+            return np.zeros(len(x), bool)
+        logits = self.linear(x)
+        familiar = self.strangers.familiarity(x, logits) >= 0
+        return np.asarray(familiar & ~self.background[logits.argmax(axis=1)], bool)
+
     def with_head(self, head: FrameHead) -> "Taught":
         """The same lesson answered by another head, with unknowns and evolution as before."""
         return replace(self, head=head)
@@ -58,6 +71,6 @@ def teach(
     previous: Taught | None = None,
 ) -> Taught:
     """The model that a curriculum teaches. `previous` saves work and never changes the result."""
-    names = name_vectors(curriculum.classes, text)
-    linear = fit(names, text.logit_scale, curriculum.embeddings, curriculum.labels)
-    return Taught(curriculum, names, text.logit_scale, linear)
+    names = Names.encode(curriculum.classes, text)
+    fit = fit_linear_head(names, curriculum.embeddings, curriculum.labels)
+    return Taught(curriculum, names, fit.linear, fit.strangers, fit.shots, fit.held_out)

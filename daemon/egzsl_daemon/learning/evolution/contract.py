@@ -1,15 +1,14 @@
-"""The contract of a way to evolve: a linear residual over the taught model, kept by partition."""
+"""The contract of a way to evolve: a residual over the taught model, kept by partition."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 
-from egzsl_daemon.arrays import Floats, Indexes
+from egzsl_daemon.arrays import Floats
 from egzsl_daemon.learning.answers import Answers
-from egzsl_daemon.learning.linear import Linear
+from egzsl_daemon.learning.evolution.guard import Verdict
 from egzsl_daemon.learning.taught import Taught
 
 
@@ -36,18 +35,20 @@ class Shard:
 
 class Evolution(Protocol):
     @property
-    def served(self) -> Linear:
-        """Added to the taught model's logits."""
+    def momentum(self) -> Floats:
+        """What the EMA model adds to the taught weights."""
 
     @property
-    def momentum(self) -> Linear:
-        """The residual of the EMA model."""
+    def verdict(self) -> Verdict | None: ...
 
     @property
     def partitions(self) -> set[int]: ...
 
     @property
     def frames_by_class(self) -> Floats: ...
+
+    def revise(self, x: Floats, taught: Floats) -> Floats:
+        """The logits to serve, given the taught model's."""
 
     def learn(
         self, x: Floats, answers: Answers, cameras: Sequence[str], partition: int
@@ -58,15 +59,3 @@ class Evolution(Protocol):
     def export_shard(self, partition: int) -> Shard: ...
 
     def import_shards(self, shards: Mapping[int, Shard]) -> None: ...
-
-
-def positions(ids: Sequence[str], among: Sequence[str]) -> Indexes:
-    """Where each id stands in `among`, or -1."""
-    index = {class_id: position for position, class_id in enumerate(among)}
-    return np.array([index.get(class_id, -1) for class_id in ids], np.intp)
-
-
-def realign(rows: Floats, old: Sequence[str], new: Sequence[str]) -> Floats:
-    """Rows by class, moved to a new list of classes. A new class gets zeros."""
-    padded = np.concatenate([rows, np.zeros((1, *rows.shape[1:]), rows.dtype)])
-    return padded[positions(new, old)]

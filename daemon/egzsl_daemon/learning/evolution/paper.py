@@ -11,8 +11,8 @@ from scipy.special import log_softmax
 
 from egzsl_daemon.arrays import Floats, Indexes, Mask
 from egzsl_daemon.learning.answers import Answers
-from egzsl_daemon.learning.evolution import Progress, Shard, realign
-from egzsl_daemon.learning.linear import Linear, softmax
+from egzsl_daemon.learning.evolution.contract import Progress, Shard
+from egzsl_daemon.learning.linear import softmax
 from egzsl_daemon.learning.taught import Taught
 
 MICRO_BATCH = 100
@@ -43,6 +43,8 @@ ABLATIONS = {
 
 
 class PaperEvolution:
+    verdict = None
+
     def __init__(self, taught: Taught, recipe: Recipe) -> None:
         self._taught = taught
         self._recipe = recipe
@@ -54,12 +56,8 @@ class PaperEvolution:
         }
 
     @property
-    def served(self) -> Linear:
-        return self._in_logits(self._state["residual"])
-
-    @property
-    def momentum(self) -> Linear:
-        return self._in_logits(self._state["ema"])
+    def momentum(self) -> Floats:
+        return self._state["ema"] * np.float32(self._taught.names.scale)
 
     @property
     def partitions(self) -> set[int]:
@@ -68,6 +66,9 @@ class PaperEvolution:
     @property
     def frames_by_class(self) -> Floats:
         return self._state["kept"]
+
+    def revise(self, x: Floats, taught: Floats) -> Floats:
+        return taught + x @ self._state["residual"].T * np.float32(self._taught.names.scale)
 
     def learn(
         self, x: Floats, answers: Answers, cameras: Sequence[str], partition: int
@@ -80,7 +81,7 @@ class PaperEvolution:
 
     def adopt(self, taught: Taught) -> None:
         old, new = self._taught.class_ids, taught.class_ids
-        self._state = {name: realign(rows, old, new) for name, rows in self._state.items()}
+        self._state = {name: _realign(rows, old, new) for name, rows in self._state.items()}
         self._taught = taught
 
     def export_shard(self, partition: int) -> Shard:
@@ -99,23 +100,20 @@ class PaperEvolution:
         for name, rows in self._state.items():
             total = own * rows.astype(np.float64)
             for shard in shards.values():
-                total += realign(shard.arrays[name], shard.class_ids, self._taught.class_ids)
+                total += _realign(shard.arrays[name], shard.class_ids, self._taught.class_ids)
             self._state[name] = (total / (own + len(shards))).astype(np.float32)
         steps = [int(shard.arrays["steps"][0]) for shard in shards.values()]
         self._steps = max(*steps, self._steps if own else 0)
         self._waiting |= {p: shard.arrays["waiting"].copy() for p, shard in shards.items()}
 
-    def _in_logits(self, rows: Floats) -> Linear:
-        return Linear(rows, np.zeros(len(rows), np.float32)) * self._taught.logit_scale
-
     def _step(self, x: Floats) -> int:
         taught = self._taught.logits(x)
-        logits = taught + self.served(x)
+        logits = self.revise(x, taught)
         labels = logits.argmax(axis=1)  # Equation 1
         kept = self._select_data(softmax(logits).max(axis=1), labels)
         if kept.any():
-            slope = self._loss_slope(logits, taught + self.momentum(x), labels)
-            slope *= self._taught.logit_scale / len(x)  # Equation 11
+            slope = self._loss_slope(logits, taught + x @ self.momentum.T, labels)
+            slope *= self._taught.names.scale / len(x)  # Equation 11
             self._adam(slope[kept].T @ x[kept])
             np.add.at(self._state["kept"], labels[kept], 1)
         ema = self._state["ema"]
@@ -154,3 +152,10 @@ class PaperEvolution:
         square += (1 - second) * (gradient**2 - square)
         size = np.sqrt(square / (1 - second**self._steps)) + ADAM_EPSILON
         self._state["residual"] -= LEARNING_RATE / (1 - first**self._steps) * mean / size
+
+
+def _realign(rows: Floats, old: Sequence[str], new: Sequence[str]) -> Floats:
+    """Rows by class id, moved to a new list of ids. A new class gets zeros."""
+    position = {class_id: index for index, class_id in enumerate(old)}
+    padded = np.concatenate([rows, np.zeros((1, *rows.shape[1:]), rows.dtype)])
+    return padded[[position.get(class_id, -1) for class_id in new]]

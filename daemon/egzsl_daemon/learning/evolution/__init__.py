@@ -1,0 +1,1 @@
+"""Learning from unlabelled frames, as a layer over the taught model."""

@@ -1,0 +1,93 @@
+"""What guarded evolution does to the taught logits, and the evidence that limits it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import entr
+
+from egzsl_daemon.arrays import Floats
+from egzsl_daemon.learning.linear import Linear
+from egzsl_daemon.learning.names import Names
+
+# At full strength, logits are TAUGHT_WEIGHT x the taught ones + FRAMES_WEIGHT x the frames'.
+TAUGHT_WEIGHT = 0.8
+FRAMES_WEIGHT = 0.3
+# The effective share of classes seen, from where a stream is narrow to where it is broad.
+NARROW, BROAD = 0.22, 0.42
+LEAST_STRENGTH = 0.03
+# How far the names' scores vary, in generic words' worth, from meaningless to meaningful.
+IDLE_NAMES, LIVELY_NAMES = 10, 16
+# A class is open to correction as its frames go from the one share of the average to the other.
+SCARCE, PLENTIFUL = 0.2, 0.7
+# A common class's bonus for each factor of e: in typical margins on a narrow stream, else logits.
+NARROW_BONUS = 0.25
+BROAD_BONUS = 0.5
+WIDEST_MARGIN = 2.0
+
+
+@dataclass(frozen=True)
+class Revision:
+    change: Linear
+    reach: Floats
+    """By class, how much of `change` applies to a frame that the taught model puts there."""
+    bonus: Floats
+
+    @classmethod
+    def none(cls, classes: int, dimension: int) -> Self:
+        nothing = Linear.zeros(classes, dimension)
+        return cls(nothing, nothing.bias, nothing.bias)
+
+    def __call__(self, x: Floats, taught: Floats) -> Floats:
+        logits = self.change(x)
+        logits *= self.reach[taught.argmax(axis=1), None]
+        logits += taught
+        logits += self.bonus
+        return logits
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the remembered frames support."""
+
+    votes: Floats
+    """Frames by the taught model's answer."""
+    margin: float
+    """The median lead of that answer over the next."""
+    grounding: float
+    """From 0 to 1: whether the taught model says anything about these frames."""
+
+    @property
+    def breadth(self) -> float:
+        """From 0, when a few classes make up the stream, to 1."""
+        share = np.exp(entr(self.votes / self.votes.sum()).sum()) / len(self.votes)
+        return float(_ramp(share, NARROW, BROAD)) * self.grounding
+
+    def revise(self, taught: Linear, frames: Linear, found: Floats, balanced: Floats) -> Revision:
+        """`found` and `balanced` count frames by pseudo-label, without and with balancing."""
+        count, breadth = float(self.votes.sum()), self.breadth
+        strength = max(breadth, LEAST_STRENGTH) * count / (count + len(self.votes))
+        change = (taught * (TAUGHT_WEIGHT - 1) + frames * FRAMES_WEIGHT) * strength
+        narrow = NARROW_BONUS * min(self.margin, WIDEST_MARGIN) * (self.grounding - breadth)
+        bonus = narrow * _commonness(self.votes) + BROAD_BONUS * strength * _commonness(balanced)
+        return Revision(change, _ramp(found / found.mean(), SCARCE, PLENTIFUL), bonus)
+
+
+def grounding(names: Names, covariance: Floats) -> float:
+    """The guard for names without shots. Names whose scores vary from frame to frame no more than
+    those of generic words do not describe what varies, and nothing is built on them."""
+
+    def liveliness(words: Floats) -> float:
+        words = words - words.mean(axis=0)
+        return float((words @ covariance * words).sum() / ((words**2).sum() + 1e-12))
+
+    worth = len(names.vectors) * liveliness(names.vectors) / (liveliness(names.generic) + 1e-12)
+    return float(_ramp(worth, IDLE_NAMES, LIVELY_NAMES))
+
+
+def _commonness(counts: Floats) -> Floats:
+    return np.asarray(np.log(np.maximum(1, (counts + 2) / (counts.mean() + 2))), np.float32)
+
+
+def _ramp(value: Floats | float, low: float, high: float) -> Floats:
+    return np.asarray(np.clip((value - low) / (high - low), 0, 1), np.float32)

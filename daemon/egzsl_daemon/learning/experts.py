@@ -81,7 +81,7 @@ class Geometry:
 def fit_experts(names: Names, shots: Sums) -> tuple[Experts, Geometry]:
     counts, has_shots = shots.counts, shots.counts > 0
     taught, dimension = int(has_shots.sum()), len(shots.origin)
-    averages: Floats = shots.sums / np.maximum(counts, 1)[:, None]
+    averages = np.asarray(shots.sums / np.maximum(counts, 1)[:, None], np.float32)
     middle = averages[has_shots].mean(axis=0)
     offsets = averages[has_shots] - middle
     between = float((offsets**2).sum()) / max(taught - 1, 1) + 1e-7
@@ -101,7 +101,7 @@ def fit_experts(names: Names, shots: Sums) -> tuple[Experts, Geometry]:
     means, doubt = posterior_means(names.kinship, counts, surprise, MEAN_STRENGTH)
     means += expected
 
-    scatter = shots.squares - shots.sums.T @ averages
+    scatter = np.asarray(shots.squares - shots.sums.T @ averages, np.float32)
     freedom = float(counts.sum()) - taught
     spread = max((float(np.trace(scatter)) + between) / (freedom + 1), LEAST_SPREAD * between)
     covariance, variance = scatter / np.float32(freedom + SPHERE_STRENGTH), spread / dimension

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from egzsl_daemon.cli import manage
+from egzsl_daemon.cli import evaluate, manage
+from egzsl_daemon.cli.bench import bench
 from egzsl_daemon.cli.demo import demo
 from egzsl_daemon.cli.publish import publish
 from egzsl_daemon.cli.run import run
@@ -37,10 +38,11 @@ def _about(
     """A camera classifier for the edge that keeps learning: frames in from Kafka, labels out."""
 
 
-for command in (run, demo, publish, teach, watch, status, topics):
+for command in (run, demo, publish, teach, watch, status, topics, bench):
     app.command()(command)
 for name in ("classes", "checkpoints", "evolution", "cameras"):
     app.add_typer(getattr(manage, name), name=name)
+app.add_typer(evaluate.app, name="evaluate")
 
 
 def main() -> None:

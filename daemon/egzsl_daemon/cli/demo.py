@@ -5,20 +5,14 @@ import logging
 import signal
 import tempfile
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.run import open_daemon
 from egzsl_daemon.cli.terminal import leave, say
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from egzsl_daemon.service.settings import Settings
 
 TOPIC = "camera-feed"
 SOURCE_FPS = 2.0
@@ -45,6 +39,7 @@ def demo(
 ) -> None:
     """See it work: the real daemon, an embedded broker, a camera and a lesson."""
     from egzsl_daemon.clients.sources import open_source
+    from egzsl_daemon.demo.caller import serving
     from egzsl_daemon.demo.scene import KNOWN_BY_NAME
     from egzsl_daemon.demo.story import Story
     from egzsl_daemon.kafka.cluster import EMBEDDED
@@ -58,7 +53,10 @@ def demo(
     with contextlib.suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as state_dir:
         address = options.host_and_port(http)
         story = Story(site, say)
-        with _serving(Settings(site, Path(state_dir), address, model, names, device=device)):
+        daemon = open_daemon(Settings(site, Path(state_dir), address, model, names, device=device))
+        with serving(daemon):
+            status = daemon.status()
+            say(f"Encoding with {status.model} on {status.provider} in {status.precision}.")
             if own:
                 say(f"The daemon knows these names: {', '.join(names)}. Teach more in the console.")
                 story.play(own)
@@ -70,18 +68,3 @@ def demo(
                 say("The console stays open. Ctrl-C stops the demo.")
                 threading.Event().wait() if own else story.play_scene()
     leave(0)
-
-
-@contextlib.contextmanager
-def _serving(settings: "Settings") -> "Iterator[None]":
-    daemon = open_daemon(settings)
-    model, encoder = daemon.load()
-    say(f"Encoding with {model.manifest.name} on {encoder.provider} in {encoder.precision}.")
-    serving = ThreadPoolExecutor().submit(daemon.serve, model, encoder)
-    # A failure of the daemon ends the story, and is raised below.
-    serving.add_done_callback(lambda done: done.exception() and signal.raise_signal(signal.SIGINT))
-    try:
-        yield
-    finally:
-        daemon.stopping.set()
-        serving.result()

@@ -60,6 +60,9 @@ Config = Annotated[
     ),
 ]
 Group = Annotated[str | None, _kafka("group", "The consumer group. Default: egzsl-TOPIC.", "NAME")]
+KafkaConfig = Annotated[
+    Path | None, _kafka("kafka-config", "librdkafka properties, for TLS and SASL.", "FILE")
+]
 Http = Annotated[str, setting("http", "The daemon's HTTP address.", "HOST:PORT")]
 StateDir = Annotated[
     Path | None,
@@ -86,9 +89,7 @@ def site_options(
     brokers: Annotated[
         str, _kafka("brokers", "Kafka's addresses, or 'embedded' to start one here.", "HOSTS")
     ] = DEFAULT_BROKERS,
-    kafka_config: Annotated[
-        Path | None, _kafka("kafka-config", "librdkafka properties, for TLS and SASL.", "FILE")
-    ] = None,
+    kafka_config: KafkaConfig = None,
     group: Group = None,
     labels_topic: Annotated[str | None, _other_topic("labels")] = None,
     predictions_topic: Annotated[str | None, _other_topic("predictions")] = None,

@@ -60,7 +60,9 @@ _DRAWINGS: dict[str, Callable[[Draw], None]] = dict(
 )
 
 
-def render(thing: str, random: np.random.Generator) -> bytes:
+def render(
+    thing: str, random: np.random.Generator, frame: tuple[int, int] = (WIDTH, HEIGHT)
+) -> bytes:
     """A JPEG of one thing, in a new place and a new light each time."""
     sprite = Image.new("RGBA", (SPRITE, SPRITE))
     _DRAWINGS[thing](ImageDraw.Draw(sprite))
@@ -77,7 +79,8 @@ def render(thing: str, random: np.random.Generator) -> bytes:
     picture.paste("black", (left + 14, top + 12), shadow)
     picture.paste(sprite, (left, top), sprite)
 
-    lit = np.asarray(picture) * random.uniform(0.9, 1.1) + random.normal(0, 3, (HEIGHT, WIDTH, 1))
+    grain = random.normal(0, 3, (frame[1], frame[0], 1))
+    lit = np.asarray(picture.resize(frame)) * random.uniform(0.9, 1.1) + grain
     file = io.BytesIO()
     Image.fromarray(lit.clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=85)
     return file.getvalue()

@@ -6,23 +6,18 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-import msgspec
 import numpy as np
 
 from egzsl_daemon.clients.labels import LabelsClient
-from egzsl_daemon.clients.sender import Sender
 from egzsl_daemon.clients.sources import Source, frame_record, frame_records
+from egzsl_daemon.demo.caller import PATIENCE_SECONDS, Caller
 from egzsl_daemon.demo.scene import KNOWN_BY_NAME, STRANGER, render
-from egzsl_daemon.errors import UserError
-from egzsl_daemon.kafka.catalog import Catalog
 from egzsl_daemon.kafka.outbox import Record
 from egzsl_daemon.kafka.site import Site
-from egzsl_daemon.messages.outputs import Prediction
 from egzsl_daemon.pictures.decode import open_picture
 
 CAMERA = "packing-table"
 FRAMES, SHOTS = 6, 5
-PATIENCE_SECONDS = 120
 SCENE_FPS, SECONDS_EACH = 1, 8
 
 
@@ -30,11 +25,9 @@ class Story:
     def __init__(self, site: Site, say: Callable[[str], None]) -> None:
         self._site = site
         self._say = say
-        self._camera = Sender(site.cluster, site.topics.frames)
-        Catalog(site.cluster).provide(site.topics.predictions)
-        self._predictions = site.reader(site.topics.predictions)
+        # It sends one frame at a time, since the embedded broker would drop a backlog.
+        self._caller = Caller(site)
         self._random = np.random.default_rng(0)
-        self._seconds: list[float] = []
 
     def tell(self) -> None:
         say = self._say
@@ -48,27 +41,28 @@ class Story:
         say("4. New frames, with no restart.")
         for thing in (STRANGER, *KNOWN_BY_NAME):
             self._show(thing)
-        median = statistics.median(self._seconds[1:]) * 1000  # the first waits to join the group
-        say(f"Each frame took {median:.0f} ms, Kafka to Kafka (median of {len(self._seconds)}).")
+        seconds = self._caller.seconds
+        median = statistics.median(seconds[1:]) * 1000  # the first waits to join the group
+        say(f"Each frame took {median:.0f} ms, Kafka to Kafka (median of {len(seconds)}).")
 
     def play_scene(self) -> None:
         """Until interrupted."""
         for thing in itertools.cycle((*KNOWN_BY_NAME, STRANGER)):
             for _ in range(SCENE_FPS * SECONDS_EACH):
-                self._ask(self._frame(thing))
+                self._caller.ask(self._frame(thing))
                 time.sleep(1 / SCENE_FPS)
 
     def play(self, source: Source) -> None:
         """A user's own frames, with a line for each change of answer."""
-        topic, size = self._site.topics.frames.name, self._camera.max_bytes
+        topic, size = self._site.topics.frames.name, self._caller.sender.max_bytes
         frames = _readable(frame_records(source, size, topic, source.camera, paced=True))
-        answers = (self._ask(frame) for frame in frames)
+        answers = (self._caller.ask(frame) for frame in frames)
         for label, _ in itertools.groupby(answers, lambda answer: answer.label):
-            self._say(f"   frame {len(self._seconds):>5}: {label or 'unknown'}")
-        self._say(f"{len(self._seconds):,} frames were answered.")
+            self._say(f"   frame {len(self._caller.seconds):>5}: {label or 'unknown'}")
+        self._say(f"{len(self._caller.seconds):,} frames were answered.")
 
     def _show(self, thing: str) -> None:
-        answers = Counter(self._ask(self._frame(thing)).label for _ in range(FRAMES))
+        answers = Counter(self._caller.ask(self._frame(thing)).label for _ in range(FRAMES))
         heard = ", ".join(
             f"{label or 'unknown'} x{times}" for label, times in answers.most_common()
         )
@@ -85,16 +79,6 @@ class Story:
 
     def _frame(self, thing: str) -> Record:
         return frame_record(self._site.topics.frames.name, CAMERA, render(thing, self._random))
-
-    def _ask(self, frame: Record) -> Prediction:
-        """One frame at a time: the embedded broker would drop a backlog."""
-        started = time.monotonic()
-        self._camera.send(frame)
-        while time.monotonic() - started < PATIENCE_SECONDS:
-            for message in self._predictions.poll(1, 0.1):
-                self._seconds.append(time.monotonic() - started)
-                return msgspec.json.decode(message.value() or b"", type=Prediction)
-        raise UserError("the daemon did not answer a frame")
 
 
 def _readable(frames: Iterable[Record]) -> Iterator[Record]:

@@ -3,6 +3,8 @@
 import contextlib
 import logging
 import time
+from collections.abc import Iterable
+from concurrent.futures import wait
 from dataclasses import dataclass
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -63,6 +65,11 @@ class Catalog:
                 return self.describe(topic)
             time.sleep(0.1)
         return self.describe(topic)
+
+    def delete(self, topics: Iterable[Topic]) -> None:
+        if self._has_controller:
+            names = [topic.name for topic in topics]
+            wait(self._admin.delete_topics(names, request_timeout=TIMEOUT).values())
 
     def setting(self, topic: Topic, name: str) -> str | None:
         """One of a topic's settings, or None where this client may not read them."""

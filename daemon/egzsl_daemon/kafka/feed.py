@@ -87,6 +87,7 @@ class Feed:
             if offset > self._expected.get(partition, offset):
                 self._count_expired(partition, offset)
             self._expected[partition] = offset + 1
+            self._answered.setdefault(partition, offset)
             messages.append(message)
         if messages:
             self.failure = None

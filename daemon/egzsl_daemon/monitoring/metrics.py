@@ -17,7 +17,8 @@ from egzsl_daemon.text import printable
 
 CLASS_SERIES = 200
 OTHER_CLASSES = "(other)"
-STAGES = ("parse", "decode", "encode", "classify", "publish", "evolve", "teach", "checkpoint")
+FRAME_STAGES = ("parse", "decode", "encode", "classify", "publish", "evolve")
+STAGES = (*FRAME_STAGES, "teach", "checkpoint")
 
 
 class BatchHistogram(Collector):

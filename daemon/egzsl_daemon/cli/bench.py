@@ -1,0 +1,103 @@
+"""`egzsl-daemon bench`"""
+
+import contextlib
+import itertools
+import logging
+import tempfile
+import uuid
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from egzsl_daemon.cli import options
+from egzsl_daemon.cli.terminal import leave, print_json, print_table, progress_bars
+from egzsl_daemon.errors import UserError
+
+if TYPE_CHECKING:
+    from egzsl_daemon.demo.measure import Speed
+
+FULL_HD = (1920, 1080)
+FRAMES_HELD = 300
+FRAME_BYTES = 900_000
+
+
+def bench(
+    source: Annotated[
+        str | None, typer.Option(help="Your own pictures or video. Default: distinct 1080p frames.")
+    ] = None,
+    fps: Annotated[float, typer.Option(min=0.001, help="What each of your cameras sends.")] = 1,
+    seconds: Annotated[float, typer.Option(min=1, help="How long to measure the rate.")] = 20,
+    model: options.Model = options.DEFAULT_MODEL,
+    device: options.Device = "auto",
+    brokers: Annotated[
+        str,
+        typer.Option(
+            help="A real Kafka, where topics are made and deleted again. The embedded one adds "
+            "some 20 ms to the latency, and may hold a GPU back.",
+            metavar="HOSTS",
+        ),
+    ] = "embedded",
+    kafka_config: options.KafkaConfig = None,
+    json: options.Json = False,
+) -> None:
+    """Measure the real daemon on this host: rate, latency, time by stage, and cameras."""
+    from egzsl_daemon.demo.caller import serving
+    from egzsl_daemon.demo.measure import measure
+    from egzsl_daemon.demo.scene import KNOWN_BY_NAME
+    from egzsl_daemon.kafka.catalog import Catalog
+    from egzsl_daemon.service.daemon import Daemon
+    from egzsl_daemon.service.settings import Settings
+
+    logging.getLogger("egzsl_daemon").setLevel(logging.ERROR)
+    images = _images(source, fps)
+    site = options.site_options(f"egzsl-bench-{uuid.uuid4().hex[:8]}", brokers, kafka_config)
+    catalog = Catalog(site.cluster)
+    catalog.provide(site.topics.frames)
+    with contextlib.ExitStack() as stack:
+        stack.callback(catalog.delete, site.topics)
+        state_dir = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        reuse = source is not None  # the rendered frames come round again, and stand for new ones
+        daemon = Daemon(
+            Settings(site, state_dir, ("", 0), model, KNOWN_BY_NAME, device=device, reuse=reuse)
+        )
+        with serving(daemon), progress_bars() as bars:
+            bar = bars.add_task("Measuring", total=seconds)
+            speed = measure(daemon, images, seconds, lambda done: bars.update(bar, completed=done))
+    cameras = int(speed.frames_per_second / fps)
+    if json:
+        print_json(asdict(speed) | {"cameras": cameras, "camera_fps": fps})
+    else:
+        _print_speed(speed, f"{cameras:,} at {fps:g} frames a second each")
+    leave(0)
+
+
+def _images(source: str | None, fps: float) -> list[bytes]:
+    import numpy as np
+
+    from egzsl_daemon.clients.sources import open_source
+    from egzsl_daemon.demo.scene import KNOWN_BY_NAME, render
+    from egzsl_daemon.pictures.decode import open_picture
+
+    if source is None:
+        random = np.random.default_rng(0)
+        return [render(thing, random, FULL_HD) for thing in KNOWN_BY_NAME * 3]
+    captures = open_source([source], fps).captures(FRAME_BYTES)
+    images = [capture.image for capture in itertools.islice(captures, FRAMES_HELD)]
+    if not images:
+        raise UserError(f"{source} has no frames")
+    for image in images:
+        open_picture(image, 1)  # a bad frame would never be answered
+    return images
+
+
+def _print_speed(speed: "Speed", cameras: str) -> None:
+    rows = [
+        ("Encoder", f"{speed.model} on {speed.provider} in {speed.precision}"),
+        ("Rate", f"{speed.frames_per_second:.1f} frames a second, {speed.reused_share:.0%} reused"),
+        ("Cameras", cameras),
+        ("Latency", f"{speed.lone_frame_milliseconds:.0f} ms for a lone frame, Kafka to Kafka"),
+        *((f"  {stage}", f"{ms:.2f} ms a frame") for stage, ms in speed.stage_milliseconds.items()),
+    ]
+    print_table(("", ""), rows)

@@ -1,0 +1,55 @@
+"""A daemon in this process, and a client that sends it frames and waits for the answers."""
+
+import contextlib
+import signal
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+
+from egzsl_daemon.clients.sender import Sender
+from egzsl_daemon.errors import UserError
+from egzsl_daemon.kafka.catalog import Catalog
+from egzsl_daemon.kafka.outbox import Record
+from egzsl_daemon.kafka.site import Site
+from egzsl_daemon.messages.outputs import Prediction
+from egzsl_daemon.service.daemon import Daemon
+
+PATIENCE_SECONDS = 120
+
+
+@contextlib.contextmanager
+def serving(daemon: Daemon) -> Iterator[None]:
+    running = ThreadPoolExecutor().submit(daemon.serve, *daemon.load())
+    # A failure of the daemon interrupts the caller, and is raised below.
+    running.add_done_callback(lambda done: done.exception() and signal.raise_signal(signal.SIGINT))
+    try:
+        yield
+    finally:
+        daemon.stopping.set()
+        running.result()
+
+
+class Caller:
+    def __init__(self, site: Site) -> None:
+        self.sender = Sender(site.cluster, site.topics.frames)
+        self.seconds: list[float] = []
+        """How long each frame that was asked about took, Kafka to Kafka."""
+        Catalog(site.cluster).provide(site.topics.predictions)
+        self._predictions = site.reader(site.topics.predictions)
+
+    def ask(self, frame: Record) -> Prediction:
+        started = time.monotonic()
+        self.sender.send(frame)
+        (answer,) = self.answers(limit=1)
+        self.seconds.append(time.monotonic() - started)
+        return answer
+
+    def answers(self, limit: int) -> list[Prediction]:
+        """Waits for at least one."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            if messages := self._predictions.poll(limit, 0.1):
+                return [msgspec.json.decode(m.value() or b"", type=Prediction) for m in messages]
+        raise UserError("the daemon did not answer a frame")

@@ -1,0 +1,73 @@
+"""The measurements behind `bench`."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from egzsl_daemon.clients.sources import frame_record
+from egzsl_daemon.demo.caller import Caller
+from egzsl_daemon.kafka.catalog import Catalog
+from egzsl_daemon.monitoring.metrics import FRAME_STAGES
+from egzsl_daemon.service.daemon import Daemon
+
+LONE_FRAMES = 15
+BACKLOG_BYTES = 4_000_000  # for each partition; the embedded broker drops what is past 5 MiB
+
+
+@dataclass(frozen=True)
+class Speed:
+    model: str
+    provider: str
+    precision: str
+    frames_per_second: float
+    lone_frame_milliseconds: float
+    stage_milliseconds: dict[str, float]
+    """For each frame. Decoding runs beside the other stages, so they add up to more than 1/rate."""
+    reused_share: float
+
+
+def measure(
+    daemon: Daemon, images: Sequence[bytes], seconds: float, on_progress: Callable[[float], None]
+) -> Speed:
+    site = daemon.settings.site
+    caller = Caller(site)
+    partitions = Catalog(site.cluster).describe(site.topics.frames).partitions
+    frames = (
+        frame_record(site.topics.frames.name, "bench", image)._replace(partition=n % partitions)
+        for n, image in enumerate(itertools.cycle(images))
+    )
+    for _ in range(LONE_FRAMES + 1):
+        caller.ask(next(frames))
+
+    encoder = daemon.encoder
+    assert encoder is not None
+    room = partitions * max(1, BACKLOG_BYTES // max(map(len, images)))
+    backlog = min(4 * encoder.batch_size, room)
+    before, started = _stage_seconds(daemon), time.monotonic()
+    sent = answered = reused = 0
+    while (elapsed := time.monotonic() - started) < seconds or answered < sent:
+        while elapsed < seconds and sent - answered < backlog:
+            caller.sender.send(next(frames))
+            sent += 1
+        answers = caller.answers(backlog)
+        answered += len(answers)
+        reused += sum(answer.reused for answer in answers)
+        on_progress(min(elapsed, seconds))
+    after = _stage_seconds(daemon)
+    return Speed(
+        model=daemon.model_name,
+        provider=encoder.provider,
+        precision=encoder.precision,
+        frames_per_second=round(answered / elapsed, 2),
+        # The first frame also waits for the daemon to join its group.
+        lone_frame_milliseconds=round(1000 * statistics.median(caller.seconds[1:]), 1),
+        stage_milliseconds={s: round(1000 * (after[s] - before[s]) / answered, 2) for s in after},
+        reused_share=round(reused / answered, 3),
+    )
+
+
+def _stage_seconds(daemon: Daemon) -> dict[str, float]:
+    read = daemon.metrics.registry.get_sample_value
+    return {s: read("egzsl_stage_seconds_total", {"stage": s}) or 0.0 for s in FRAME_STAGES}

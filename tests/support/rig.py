@@ -11,7 +11,14 @@ import uuid
 import httpx
 import numpy as np
 import pytest
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -117,6 +124,7 @@ class Rig:
         # A killed daemon holds up its group for one session timeout.
         self.kafka_config = folder / "client.properties"
         self.kafka_config.write_text("session.timeout.ms=3000\nheartbeat.interval.ms=300\n")
+        self.defaults = ["--kafka-config", self.kafka_config, "--checkpoint-interval", 0.5]
         if partitions:
             self.create("", partitions)
 
@@ -130,7 +138,7 @@ class Rig:
     def start(self, *arguments, box="box", wait=True, **options):
         """Daemons on the same `box` use the same state folder."""
         defaults = ["--topic", self.topic, "--brokers", self.broker.address, "--model", self.model]
-        defaults += ["--kafka-config", self.kafka_config, "--checkpoint-interval", 0.5]
+        defaults += self.defaults
         log_path = self.folder / f"daemon-{len(self.daemons)}.log"
         daemon = RunningDaemon([*defaults, *arguments], self.folder / box, log_path, **options)
         self.daemons.append(daemon)
@@ -157,6 +165,12 @@ class Rig:
         """Drop all that the topic's first partition holds, as retention would."""
         (result,) = self.admin.delete_records([TopicPartition(self.topic + suffix, 0, -1)]).values()
         result.result()
+
+    def committed(self):
+        """How many frames the daemon's group has committed."""
+        request = ConsumerGroupTopicPartitions(f"egzsl-{self.topic}")
+        (result,) = self.admin.list_consumer_group_offsets([request]).values()
+        return sum(each.offset for each in result.result().topic_partitions)
 
     def send(self, suffix, values, **options):
         for value in values:

@@ -50,10 +50,11 @@ def read_classes(path: Path) -> tuple[str, ...]:
             if "\0" in line:
                 raise UserError("this is not UTF-8 text; save it as UTF-8")
             cells = [] if line.split()[:1] == ["#"] else _cells(line)
-            if len(cells) > 1 or "\t" in "".join(cells):
+            separated = '"' not in line and any(mark in "".join(cells) for mark in "\t;")
+            if len(cells) > 1 or separated:
                 raise UserError(
                     f"{line.strip()[:80]!r} could be several classes; put one on each line, "
-                    "and a name with a comma in double quotes"
+                    "and a name with a comma or a semicolon in double quotes"
                 )
             names += [class_name(cell) for cell in cells]
         except UserError as error:
@@ -68,4 +69,5 @@ def _cells(line: str) -> list[str]:
         cells = next(csv.reader([line.strip()], skipinitialspace=True), [])
     except csv.Error as error:
         raise UserError(f"cannot read the class names: {error}") from error
-    return [cell.strip() for cell in cells if class_key(cell)]
+    # Spreadsheets pad a row with their separator, which is a semicolon in much of the world.
+    return [name for cell in cells if class_key(name := cell.strip().strip(";"))]

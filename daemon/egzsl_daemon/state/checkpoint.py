@@ -64,8 +64,8 @@ class Checkpoint:
             tensors |= {f"{partition}/{name}": array for name, array in shard.arrays.items()}
         tensors = {name: np.asarray(array, order="C") for name, array in tensors.items()}
         header = msgspec.json.encode(self.header).decode()
-        metadata = {"format": str(FORMAT), "header": header, "crc32": _checksum(header, tensors)}
-        return safetensors.numpy.save(tensors, metadata)
+        metadata = {"format": str(FORMAT), "header": header}
+        return safetensors.numpy.save(tensors, metadata | {"crc32": _checksum(metadata, tensors)})
 
     @classmethod
     def from_bytes(cls, data: bytes, source: object) -> "Checkpoint":
@@ -73,10 +73,10 @@ class Checkpoint:
             # The library reads metadata from files only. It follows an eight-byte length.
             length = int.from_bytes(data[:8], "little")
             metadata = msgspec.json.decode(data[8 : 8 + length])["__metadata__"]
-            check_format(int(metadata["format"]), source)
             tensors = safetensors.numpy.load(data)
-            if _checksum(metadata["header"], tensors) != metadata["crc32"]:
+            if _checksum(metadata, tensors) != metadata["crc32"]:
                 raise DamagedError("its checksum is wrong")
+            check_format(int(metadata["format"]), source)
             header = msgspec.json.decode(metadata["header"], type=Header)
         except (ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
             raise DamagedError(str(error)) from error
@@ -92,8 +92,9 @@ def _under(prefix: str, tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
 
-def _checksum(header: str, tensors: dict[str, np.ndarray]) -> str:
-    checksum = zlib.crc32(header.encode())
+def _checksum(metadata: dict[str, str], tensors: dict[str, np.ndarray]) -> str:
+    """The same in every format, so that a newer file is not taken for a damaged one."""
+    checksum = zlib.crc32(f"{metadata['format']} {metadata['header']}".encode())
     for name, array in sorted(tensors.items()):
         checksum = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
         checksum = zlib.crc32(array.tobytes(), checksum)

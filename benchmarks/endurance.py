@@ -1,12 +1,14 @@
-"""The long runs: a site of 40 cameras, 100 crashes, and a million messages.
+"""The long runs: a site of 40 cameras, 100 crashes, a million messages, and a fleet.
 
 python benchmarks/endurance.py site --photos FOLDER
 python benchmarks/endurance.py crashes
 python benchmarks/endurance.py soak
+python benchmarks/endurance.py fleet --embeddings FILE
 """
 
 import argparse
 import itertools
+import json
 import time
 from pathlib import Path
 
@@ -73,6 +75,41 @@ def soak(field, options):
         print(f"{step * len(messages):>9,} messages: {_usage(daemon)}", flush=True)
 
 
+def fleet(field, options):
+    """Evolves from names on two thirds of a file's test rows, and is scored on the rest."""
+    data = np.load(options.embeddings)
+    order = np.random.default_rng(0).permutation(len(data["test_y"]))
+    stream, scored = np.array_split(order, [2 * len(order) // 3])
+    for replicas, evolve in ((1, "off"), (1, "guarded"), (3, "guarded")):
+        rig = field.rig(str(data["model"]), partitions=3)
+        rig.create(".labels")
+        rig.send(".labels", [{"label": str(name)} for name in data["classes"]])
+        options_of_run = ["--evolve", evolve, "--checkpoint-interval", 1]
+        running = [rig.start(*options_of_run, box=f"box-{n}") for n in range(replicas)]
+        for replica in running:
+            until(lambda r=replica, n=replicas: len(r.status()["partitions"]) == 3 // n)
+
+        def send(rows, rig=rig):
+            for part, row in enumerate(rows):
+                frame = {"embedding": data["test_x"][row].tolist(), "model": str(data["model"])}
+                value = json.dumps(frame | {"id": int(row), "camera": f"camera-{part % 3}"})
+                rig.producer.produce(rig.topic, value, partition=part % 3)
+            rig.producer.flush()
+
+        for rows in np.array_split(stream, 10):
+            send(rows)
+            time.sleep(1.5)
+        rig.predictions(len(stream))
+        rig.cli("evolution", "pause")
+        time.sleep(4)  # for the last shards to go round
+        send(scored)
+        top = {each["id"]: each["top"][0]["label"] for each in rig.predictions(len(order))}
+        right = np.mean([top[row] == data["classes"][data["test_y"][row]] for row in scored])
+        print(f"{replicas} replicas, evolve {evolve}: {right:.2%}", flush=True)
+        for replica in running:
+            replica.stop()
+
+
 def _usage(daemon):
     process = psutil.Process(daemon.process.pid)
     disk = sum(path.stat().st_size for path in daemon.state_dir.rglob("*")) / 2**20
@@ -81,13 +118,14 @@ def _usage(daemon):
 
 
 def main():
-    runs = {run.__name__: run for run in (site, crashes, soak)}
+    runs = {run.__name__: run for run in (site, crashes, soak, fleet)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", choices=runs)
     parser.add_argument("--photos", type=Path, help="a sub-folder of photos for each class")
     parser.add_argument(
         "--rate", type=float, default=5, help="frames a second, all cameras together"
     )
+    parser.add_argument("--embeddings", type=Path, help="a file as `evaluate` takes it")
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--kills", type=int, default=100)
     options = parser.parse_args()

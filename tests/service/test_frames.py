@@ -183,6 +183,7 @@ def test_it_creates_its_topics_and_waits_for_the_frames_topic(broker, tmp_path, 
     with Rig(broker, tmp_path, tiny_model, partitions=0) as rig:
         daemon = rig.start("--from", "latest")
         assert f"The topic {rig.topic} does not exist yet" in daemon.log
+        rig.teach(daemon, ["taught meanwhile"])
         rig.create("")
         rig.send("", rig.frames(3))
 

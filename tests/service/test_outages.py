@@ -1,6 +1,7 @@
 """What goes wrong around a daemon that keeps running."""
 
 import resource
+import signal
 import time
 
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
@@ -122,3 +123,23 @@ def test_a_flood_of_bad_messages_costs_no_good_frame_and_few_log_lines(rig):
     assert len(rig.predictions(100, seconds=300)) == 100
     until(lambda: daemon.metric("egzsl_dead_letters_total") == 100_000)
     assert len(daemon.log.splitlines()) < 30
+
+
+def test_held_up_output_keeps_its_place_in_the_group_and_a_rebalance_ends_no_pause(rig):
+    rig.tune("max.poll.interval.ms=8000", "queue.buffering.max.messages=10")
+    daemon = rig.start("--classes", "a,b")
+    limit_messages(rig, ".predictions", 100)
+    rig.send("", rig.frames(2_000))
+    daemon.problem("cannot write")
+
+    time.sleep(9)
+    assert daemon.log.count("Reading") == 1
+    assert daemon.status()["frames"] < 2_000
+    daemon.process.send_signal(signal.SIGSTOP)  # it loses its partition, and gets it back
+    time.sleep(4)
+    daemon.process.send_signal(signal.SIGCONT)
+    until(lambda: daemon.log.count("Reading") == 2)
+    limit_messages(rig, ".predictions", 1_000_000)
+
+    assert len(rig.predictions(2_000)) == 2_000
+    until(lambda: rig.committed() == 2_000)

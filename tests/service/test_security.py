@@ -60,11 +60,8 @@ def rig(secured, tmp_path, tiny_model):
 
 
 def start(rig, mechanism="PLAIN", password=PASSWORD):
-    with rig.kafka_config.open("a") as file:
-        file.write(
-            f"security.protocol=SASL_SSL\nssl.ca.location={rig.broker.folder / 'cert.pem'}\n"
-            f"sasl.mechanism={mechanism}\nsasl.username=egzsl\nsasl.password={password}\n"
-        )
+    rig.tune("security.protocol=SASL_SSL", f"ssl.ca.location={rig.broker.folder / 'cert.pem'}")
+    rig.tune(f"sasl.mechanism={mechanism}", "sasl.username=egzsl", f"sasl.password={password}")
     return rig.start("--brokers", rig.broker.secure_address, wait=False)
 
 

@@ -144,6 +144,11 @@ class Rig:
         self.daemons.append(daemon)
         return daemon.ready() if wait else daemon
 
+    def tune(self, *properties):
+        """Add librdkafka properties for the daemons that start from now on."""
+        with self.kafka_config.open("a") as file:
+            file.writelines(f"{line}\n" for line in properties)
+
     def cli(self, *arguments, check=True):
         return cli(*arguments, "--topic", self.topic, "--brokers", self.broker.address, check=check)
 

@@ -135,7 +135,11 @@ class Feed:
             # never skipped again: not after a restart, nor in a partition that is added later.
             for where in everywhere:
                 where.offset = self._consumer.get_watermark_offsets(where, TIMEOUT)[1]
-            self._consumer.commit(offsets=everywhere, asynchronous=False)
+            try:
+                self._consumer.commit(offsets=everywhere, asynchronous=False)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.UNKNOWN_MEMBER_ID:  # else it has members
+                    raise
         self._consumer.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked)
 
     def _committed(self, partitions: list[TopicPartition]) -> dict[int, int]:

@@ -12,6 +12,8 @@ from egzsl_daemon.state.store import Store
 
 Item = TypeVar("Item")
 
+REPORTS_KEPT = 200
+
 
 def slashed(parts: Stream | Position) -> str:
     return "/".join(map(str, parts))
@@ -83,6 +85,9 @@ class Journal:
     def add_report(self, session: int, report: dict[str, Any]) -> None:
         self.reports[str(session)] = report
         self._put("report", str(session), report)
+        for old in sorted(self.reports, key=int)[:-REPORTS_KEPT]:
+            del self.reports[old]
+            self._store.put("report", old, None)
 
     def confirm(self, bookmark: Bookmark) -> None:
         """Let a restart resume here: all that came before has had its effect or its dead letter."""

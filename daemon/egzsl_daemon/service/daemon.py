@@ -87,6 +87,8 @@ class Daemon:
             return "\n".join(blocking)
         if self.loop is None:
             return "loading the model" if self.encoder is None else "applying the labels"
+        if self._watch.frames and not self.loop.feed.topic_id:
+            return "finding where to start"  # with --from latest, a frame sent now might not count
         return "stopping" if self.stopping.is_set() else self.why_unhealthy()
 
     def load(self) -> tuple[ModelFolder, ImageEncoder]:

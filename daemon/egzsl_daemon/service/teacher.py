@@ -10,7 +10,7 @@ from confluent_kafka import Message
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.kafka.catalog import UnavailableError
 from egzsl_daemon.kafka.outbox import FULL_AT, Outbox
-from egzsl_daemon.learning.report import review
+from egzsl_daemon.learning.report import Review, review
 from egzsl_daemon.learning.taught import teach
 from egzsl_daemon.lessons.entries import Bookmark, Stream
 from egzsl_daemon.lessons.journal import Journal
@@ -32,6 +32,7 @@ QUIET_SECONDS = 2.0  # without a label, after which a learning session ends
 BUSY_SECONDS = 5.0  # between lessons, while labels keep coming
 BUSY_PICTURES = 128  # waiting to be encoded, after which a lesson is built anyway
 CLOSE_AGAIN_SECONDS = 30.0
+SAVE_AGAIN_SECONDS = 5.0
 
 
 class _StoppedError(Exception):
@@ -65,7 +66,7 @@ class Teacher(Worker):
         topics = settings.site.topics
         self._dead_letters = DeadLetters(topics, topics.labels, metrics)
         self._built_revision = -1
-        self._built_at = self._close_at = 0.0
+        self._built_at = self._close_at = self._save_at = 0.0
         self._accuracy_before: float | None = None
         self._unconfirmed: dict[Stream, Bookmark] = {}
         self._confirmed: dict[Stream, Bookmark] = {}
@@ -123,14 +124,7 @@ class Teacher(Worker):
             self._text.release()
             self._metrics.stage_seconds.labels("teach").inc(time.monotonic() - started)
 
-        ended = syllabus.sessions.get(syllabus.closed_sessions)
-        if ended and not ended.undone and str(ended.number) not in journal.reports:
-            report = report_on(ended, syllabus, self._accuracy_before, reviewed)
-            journal.add_report(ended.number, report)
-            self._metrics.learning_sessions.inc()
-        if not syllabus.unclosed:
-            self._accuracy_before = reviewed.accuracy
-
+        self._report(syllabus, reviewed)
         lost = self._log.lost + len(syllabus.shots) - len(curriculum.shot_ids)
         if lost > (last.labels_lost if last else 0):
             log.warning("%d labels expired or were lost unread; the model may be partial", lost)
@@ -139,6 +133,18 @@ class Teacher(Worker):
         self._unconfirmed = dict(journal.bookmarks)
         self._built_revision, self._built_at = journal.revision, time.monotonic()
         self._close_at = self._built_at + QUIET_SECONDS
+
+    def _report(self, syllabus: Syllabus, reviewed: Review) -> None:
+        reported = max(map(int, self._journal.reports), default=0)
+        ended = [
+            s for n, s in syllabus.sessions.items() if reported < n <= syllabus.closed_sessions
+        ]
+        if ended:  # of several that ended at once, the last one's report covers the accuracy of all
+            report = report_on(ended[-1], syllabus, self._accuracy_before, reviewed)
+            self._journal.add_report(ended[-1].number, report)
+            self._metrics.learning_sessions.inc(len(ended))
+        if not syllabus.unclosed:
+            self._accuracy_before = reviewed.accuracy
 
     def _erase_dropped_shots(self, syllabus: Syllabus) -> None:
         journal = self._journal
@@ -186,9 +192,12 @@ class Teacher(Worker):
         self._close_at = time.monotonic() + CLOSE_AGAIN_SECONDS
 
     def _save(self) -> None:
+        if time.monotonic() < self._save_at and not self.stopping.is_set():
+            return
         try:
             self._journal.save()
             self._problems.clear("saving lessons")
         except sqlite3.Error as error:
             message = f"cannot save lessons in {self._settings.state_dir}: {error}"
             self._problems.report("saving lessons", message, blocking=False)
+            self._save_at = time.monotonic() + SAVE_AGAIN_SECONDS

@@ -1,0 +1,73 @@
+"""Faults inside the daemon, which only a test in the same process can cause."""
+
+import logging
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from egzsl_daemon.cli.options import site_options
+from egzsl_daemon.kafka.cluster import Cluster
+from egzsl_daemon.service.daemon import Daemon
+from egzsl_daemon.service.settings import Settings
+from egzsl_daemon.web.server import WebServer
+from support.rig import until
+
+
+@pytest.fixture
+def daemon(rig, tmp_path):
+    site = site_options(rig.topic, rig.broker.address)
+    made = Daemon(Settings(site, tmp_path / "state", ("127.0.0.1", 0), str(rig.model)))
+    server = WebServer(made)
+    server.start()
+    made.health = lambda: httpx.get(f"{server.address}/healthz", trust_env=False, timeout=30)
+    with ThreadPoolExecutor() as pool:
+        made.serving = pool.submit(made.serve, *made.load())
+        until(lambda: made.why_not_ready() is None)
+        yield made
+        made.stopping.set()
+
+
+def test_a_stalled_loop_fails_the_health_check_until_it_turns_again(rig, daemon, monkeypatch):
+    monkeypatch.setattr("egzsl_daemon.service.daemon.STALLED_SECONDS", 2)
+    released = threading.Event()
+    monkeypatch.setattr(daemon.loop.steward, "learn", lambda *_: released.wait(120))
+
+    rig.send("", rig.frames(1))
+
+    until(lambda: daemon.health().status_code == 503)
+    assert "the loop has not turned" in daemon.health().text
+    released.set()
+    until(lambda: daemon.health().status_code == 200)
+
+
+def test_a_dead_worker_fails_the_health_check_and_stops_the_daemon(rig, daemon, monkeypatch):
+    monkeypatch.setattr("egzsl_daemon.service.teacher.teach", lambda *_: 1 / 0)
+
+    rig.send(".labels", [{"label": "a"}])
+
+    with pytest.raises(ZeroDivisionError):
+        daemon.serving.result(120)
+    assert (daemon.health().status_code, daemon.health().text) == (
+        503,
+        "the teacher thread has died\n",
+    )
+
+
+def test_librdkafka_takes_the_settings_that_we_depend_on(caplog):
+    theirs = {"debug": "conf", "enable.idempotence": "false", "sasl.password": "hunter2"}
+
+    with caplog.at_level(logging.DEBUG, "librdkafka"):
+        cluster = Cluster("embedded", theirs)
+        consumer = cluster.consumer("group", {})
+        consumer.poll(0.1)
+        consumer.close()
+        cluster.producer().poll(0.1)
+
+    in_force = dict(re.findall(r"([\w.]+) = (\S+)", caplog.text))
+    assert int(in_force["fetch.queue.backoff.ms"]) <= 10
+    assert int(in_force["session.timeout.ms"]) <= 10_000
+    assert (in_force["enable.idempotence"], in_force["message.timeout.ms"]) == ("true", "0")
+    assert "hunter2" not in caplog.text

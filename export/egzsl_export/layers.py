@@ -1,6 +1,7 @@
 """A transformer's weights as plain arrays, whichever library they came from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.encoder.folder import Activation
@@ -55,6 +56,8 @@ class ImageTower:
     probe: Floats | None
     last_norm: Norm | None
     projection: Linear | None
+    merges: Mapping[int, int] = field(default_factory=dict)
+    """How many tokens go on from the attention of which block."""
 
 
 @dataclass(frozen=True, eq=False)

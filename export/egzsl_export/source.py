@@ -92,5 +92,5 @@ def _refuse_before_download(config: dict[str, Any]) -> None:
     if text.get("hf_model_name") or text.get("text_arch", "clip") != "clip":
         raise UnsupportedError("its text tower is not CLIP's or SigLIP's transformer")
     cleaning = (text.get("tokenizer_kwargs") or {}).get("clean")
-    if text.get("hf_tokenizer_name") and cleaning != "canonicalize":
+    if cleaning != ("canonicalize" if text.get("hf_tokenizer_name") else None):
         raise UnsupportedError("its tokenizer is not CLIP's or SigLIP's")

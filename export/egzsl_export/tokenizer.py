@@ -1,5 +1,6 @@
 """open_clip's tokenizers as a tokenizer.json, which serving reads without torch."""
 
+import json
 import string
 from typing import Any
 
@@ -44,7 +45,9 @@ def _clip() -> Tokenizer:
 
 def _siglip(repository: str) -> Tokenizer:
     """The published tokenizer, behind open_clip's removal of punctuation."""
-    tokenizer: Tokenizer = Tokenizer.from_pretrained(repository)
+    published = json.loads(Tokenizer.from_pretrained(repository).to_str())
+    # Added tokens such as <b> would be matched before the cleaning that should remove them.
+    tokenizer: Tokenizer = Tokenizer.from_str(json.dumps(published | {"added_tokens": []}))
     punctuation = "".join(f"\\{mark}" for mark in string.punctuation)
     cleaning = [
         normalizers.Replace("_", " "),

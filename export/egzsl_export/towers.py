@@ -60,6 +60,8 @@ def _text_tower(model: Any) -> TextTower:
         for name, tensor in text.state_dict().items()
         if not name.startswith(("visual.", "logit_"))
     }
+    if text.text_projection is None:
+        raise ValueError("the text tower has no projection")
     blocks = tuple(map(_clip_block, text.transformer.resblocks))
     return TextTower(weights, blocks, text.attn_mask is not None, _norm(text.ln_final))
 

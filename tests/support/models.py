@@ -4,6 +4,14 @@ import pytest
 
 from egzsl_daemon.encoder.models import DEFAULT_MODEL, resolve_model
 
+TINY_CONFIG = {
+    "embed_dim": 32,
+    "quick_gelu": True,
+    "init_logit_scale": 4.6052,
+    "vision_cfg": {"image_size": 64, "patch_size": 16, "width": 64, "head_width": 32, "layers": 2},
+    "text_cfg": {"width": 32, "heads": 2, "layers": 2},
+}
+
 
 def tiny_source(seed=0, dimension=32, vision=None, text=None, **options):
     """A small untrained open_clip model, the same for the same arguments."""
@@ -14,12 +22,12 @@ def tiny_source(seed=0, dimension=32, vision=None, text=None, **options):
     from egzsl_export.tokenizer import build_tokenizer
 
     torch.manual_seed(seed)
-    vision = {"image_size": 64, "patch_size": 16, "width": 64, "head_width": 32, "layers": 2} | (
-        vision or {}
+    vision, text = (
+        TINY_CONFIG["vision_cfg"] | (vision or {}),
+        TINY_CONFIG["text_cfg"] | (text or {}),
     )
-    text = {"width": 32, "heads": 2, "layers": 2} | (text or {})
-    options = {"quick_gelu": True, "init_logit_scale": 4.6052} | options
-    model = open_clip.CustomTextCLIP(dimension, vision, text, **options).eval()
+    config = TINY_CONFIG | {"embed_dim": dimension, "vision_cfg": vision, "text_cfg": text}
+    model = open_clip.CustomTextCLIP(**config | options).eval()
     open_clip.set_model_preprocess_cfg(
         model, {"mean": open_clip.OPENAI_DATASET_MEAN, "std": open_clip.OPENAI_DATASET_STD}
     )

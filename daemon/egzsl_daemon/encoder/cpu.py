@@ -1,9 +1,11 @@
 """The image graph on the CPU."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from onnxruntime import InferenceSession
 
 from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.encoder.cores import usable_cores
@@ -11,22 +13,29 @@ from egzsl_daemon.encoder.runtime import open_session
 
 
 class CpuEngine:
-    """Runs pictures one at a time, side by side.
+    """Every picture is a run of its own: one to a core under load, over all cores when alone.
 
-    A lone picture spreads over every core. With one picture for each core, no core waits for
-    another between operators, and a picture's activations stay in its core's cache.
+    Threads that share a picture wait for each other at every operator, and spin while one of them
+    has lost its core to a decoder. That is the price of a quick answer, not of a high rate.
     """
 
     def __init__(self, graph: Path) -> None:
-        cores = usable_cores()
-        self._session = open_session(graph, cores)
-        self._workers = ThreadPoolExecutor(cores, thread_name_prefix="encode")
-        self.provider: str = self._session.get_providers()[0]
-        self.batch_size = 4 * cores
+        self._cores = usable_cores()
+        self._one_core = open_session(graph, 1)
+        self._all_cores = open_session(graph, self._cores) if self._cores > 1 else self._one_core
+        self.provider: str = self._one_core.get_providers()[0]
+        self.batch_size = 8 * self._cores
 
     def run(self, pixels: Pixels) -> Floats:
-        return np.concatenate(list(self._workers.map(self._run_one, pixels)))
+        left_over = len(pixels) % self._cores
+        side_by_side = len(pixels) - (left_over if left_over**2 <= self._cores else 0)
+        # Threads for this call alone, so that frames never queue behind a lesson's shots.
+        with ThreadPoolExecutor(self._cores, thread_name_prefix="encode") as workers:
+            vectors = list(workers.map(partial(_run, self._one_core), pixels[:side_by_side]))
+        vectors += [_run(self._all_cores, picture) for picture in pixels[side_by_side:]]
+        return np.concatenate(vectors)
 
-    def _run_one(self, picture: Pixels) -> Floats:
-        vector: Floats = self._session.run(None, {"pixels": picture[None]})[0]
-        return vector
+
+def _run(session: InferenceSession, picture: Pixels) -> Floats:
+    vector: Floats = session.run(None, {"pixels": picture[None]})[0]
+    return vector

@@ -13,6 +13,7 @@ from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.encoder import gpu
 from egzsl_daemon.encoder.cpu import CpuEngine
 from egzsl_daemon.encoder.folder import TENSORRT_GRAPH, ModelFolder, Precision, cosines, image_graph
+from egzsl_daemon.encoder.runtime import require_one_wheel
 from egzsl_daemon.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class ImageEncoder:
     """Warmed, and checked against the folder's reference vectors. Safe to share among threads."""
 
     def __init__(self, folder: ModelFolder, device: Device = "auto") -> None:
+        require_one_wheel()
         self.folder = folder
         self.fallback: str | None = None
         """Why a GPU that is present is not in use."""

@@ -17,7 +17,6 @@ _FATAL_ONLY = 4  # Every failure reaches us as an exception or a missing provide
 def open_session(
     graph: Path, threads: int, providers: Sequence[Provider] = (CPU,)
 ) -> onnxruntime.InferenceSession:
-    _require_one_wheel()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = threads
@@ -34,7 +33,7 @@ def open_session(
 
 
 @cache
-def _require_one_wheel() -> None:
+def require_one_wheel() -> None:
     wheels = ("onnxruntime", "onnxruntime-gpu")
     if all(any(metadata.distributions(name=wheel)) for wheel in wheels):
         raise UserError(

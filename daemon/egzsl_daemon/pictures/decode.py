@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from egzsl_daemon import limits
 from egzsl_daemon.arrays import Pixels
@@ -33,6 +33,8 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _SHRUNK_SIDE = 2048
+# A JPEG decoded at barely the encoder's size aliases, which costs five times the cosine.
+_OVERSAMPLING = 2
 
 # Pillow raises at twice this. Its warnings, of size and of damaged metadata, would flood the log.
 Image.MAX_IMAGE_PIXELS = limits.PIXELS // 2
@@ -41,17 +43,17 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 def read_pixels(data: bytes, size: int) -> Pixels:
     """What the encoder sees of a whole image file."""
-    return to_pixels(open_picture(data, size), size)
+    return to_pixels(open_picture(data, _OVERSAMPLING * size), size)
 
 
 def open_picture(data: bytes, at_least: int) -> Image.Image:
     """Upright, opaque RGB, fully decoded. A JPEG is scaled down while both sides allow."""
     try:
-        picture = _open(data)
-        picture.draft(None, (at_least, at_least))
-        picture.load()
-        turn = _turn(picture)
-        picture = _to_rgb(picture)
+        file = _open(data)
+        file.draft(None, (at_least, at_least))
+        file.decodermaxblock = len(data)  # One call, so the GIL is not needed on the way.
+        file.load()
+        picture, turn = _to_rgb(file), _turn(file)
     except BadInputError:
         raise
     except Image.DecompressionBombError as error:
@@ -85,7 +87,7 @@ def shrink(data: bytes, max_bytes: int) -> bytes:
     raise BadInputError(f"no picture fits in {max_bytes} bytes")
 
 
-def _open(data: bytes) -> Image.Image:
+def _open(data: bytes) -> ImageFile.ImageFile:
     """Reads only the header."""
     with suppress(UnidentifiedImageError):
         return Image.open(io.BytesIO(data), formats=_COMMON_FORMATS)

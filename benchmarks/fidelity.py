@@ -1,0 +1,135 @@
+"""How closely the served encoder follows open_clip, decoding included.
+
+    python benchmarks/fidelity.py --images SET... --clips VIDEO...
+
+A SET has test/<class>/ folders of pictures. The standard is open_clip in fp32, on a full decode
+by Pillow with the same framing. Top-1 is by class name.
+"""
+
+import argparse
+import hashlib
+import io
+from functools import cached_property
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image, ImageOps
+
+from egzsl_daemon.encoder.image import ImageEncoder
+from egzsl_daemon.encoder.models import DEFAULT_MODEL, cache_path, resolve_model
+from egzsl_daemon.encoder.text import TextEncoder
+from egzsl_daemon.pictures.decode import read_pixels
+from egzsl_daemon.pictures.scene import Scene
+
+REFRESH_SECONDS = 1
+FULL_HD = (1920, 1080)
+
+
+class Encoders:
+    def __init__(self, model, device):
+        self.folder = resolve_model(model)
+        self.size = self.folder.manifest.image_size
+        self.image = ImageEncoder(self.folder, device)
+        self.text = TextEncoder(self.folder)
+
+    def served(self, files):
+        return self.image.encode(np.stack([read_pixels(file, self.size) for file in files]))
+
+    def standard(self, files):
+        """Kept on disk, since this is the slow side."""
+        kept = cache_path() / "fidelity" / self.folder.manifest.fingerprint
+        kept.mkdir(parents=True, exist_ok=True)
+        paths = [kept / f"{hashlib.sha256(file).hexdigest()}.npy" for file in files]
+        for file, path in zip(files, paths, strict=True):
+            if not path.exists():
+                picture = ImageOps.exif_transpose(Image.open(io.BytesIO(file))).convert("RGB")
+                pixels = picture.resize((self.size, self.size), Image.Resampling.BICUBIC)
+                np.save(path, self._open_clip.encode_images(np.asarray(pixels)[None])[0])
+        return np.stack([np.load(path) for path in paths])
+
+    @cached_property
+    def _open_clip(self):
+        from egzsl_export.source import load_source
+
+        return load_source(self.folder.manifest.name)
+
+
+def spread(items, most):
+    """At most so many, evenly spaced."""
+    count = min(len(items), most)
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def jpeg(picture):
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=90)
+    return file.getvalue()
+
+
+def cosines(served, standard):
+    each = np.sum(served * standard, axis=1)
+    return f"cosine {each.mean():.4f} (lowest {each.min():.4f}) over {len(each)}"
+
+
+def report_images(encoders, folder, most):
+    classes = sorted(path.name for path in (folder / "test").iterdir() if path.is_dir())
+    paths = spread(sorted((folder / "test").glob("*/*")), most)
+    truth = np.array([classes.index(path.parent.name) for path in paths])
+    files = [path.read_bytes() for path in paths]
+    names = encoders.text.encode([f"a photo of a {name.replace('_', ' ')}." for name in classes])
+    served, standard = encoders.served(files), encoders.standard(files)
+    ours, theirs = ((vectors @ names.T).argmax(axis=1) for vectors in (served, standard))
+    print(
+        f"{folder.name}: {cosines(served, standard)}; top-1 {np.mean(ours == truth):.2%} against "
+        f"{np.mean(theirs == truth):.2%}, the same answer for {np.mean(ours == theirs):.1%}"
+    )
+
+
+def report_clip(encoders, path, most):
+    with av.open(path) as video:
+        frames = [(frame.time, jpeg(frame.to_image())) for frame in video.decode(video=0)]
+    encoded, reused = [], []
+    last_time, last_scene = -np.inf, None
+    for time, file in frames:
+        scene = Scene.of(read_pixels(file, encoders.size))
+        if time - last_time >= REFRESH_SECONDS or scene.differs_from(last_scene):
+            last_time, last_scene = time, scene
+            encoded.append(file)
+        else:
+            reused.append((encoded[-1], file))
+
+    def compare(pairs):
+        if not pairs:
+            return "none"
+        used, true = zip(*pairs, strict=True)
+        return cosines(encoders.served(used), encoders.standard(true))
+
+    sample = spread(encoded, most // 2)
+    enlarged = [jpeg(Image.open(io.BytesIO(file)).resize(FULL_HD)) for file in sample]
+    print(f"{path.name}: {len(reused) / len(frames):.0%} of {len(frames)} frames reused")
+    print(f"  reused: {compare(spread(reused, most))}")
+    print(f"  encoded: {compare([(file, file) for file in sample])}")
+    print(f"  encoded, as 1080p JPEGs: {compare([(file, file) for file in enlarged])}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--images", type=Path, nargs="+", default=[], metavar="SET")
+    parser.add_argument("--clips", type=Path, nargs="+", default=[], metavar="VIDEO")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--device", choices=["auto", "cuda", "cpu"], default="auto")
+    parser.add_argument("--most-images", type=int, default=1000, help="compared from each set")
+    parser.add_argument("--most-frames", type=int, default=40, help="compared from each clip")
+    options = parser.parse_args()
+
+    encoders = Encoders(options.model, options.device)
+    print(f"{encoders.folder.manifest.name}, {encoders.image.precision}, {encoders.image.provider}")
+    for folder in options.images:
+        report_images(encoders, folder, options.most_images)
+    for path in options.clips:
+        report_clip(encoders, path, options.most_frames)
+
+
+if __name__ == "__main__":
+    main()

@@ -8,6 +8,7 @@ import typer
 from egzsl_daemon.cli.options import DEFAULT_MODEL, Device, Head, Json
 from egzsl_daemon.cli.terminal import print_json, print_table, progress_bars, say
 from egzsl_daemon.errors import UserError
+from egzsl_daemon.learning.ios import recipe as ios
 from egzsl_daemon.text import printable
 
 if TYPE_CHECKING:
@@ -54,6 +55,10 @@ def fscil(
         int | None, typer.Option(min=0, help="Shots of each base class. Default: all.")
     ] = None,
     head: Head = "linear",
+    ablation: Annotated[
+        str | None,
+        typer.Option(help=f"With --head ios: {', '.join(ios.ABLATIONS)}.", metavar="NAME"),
+    ] = None,
     model: Model = None,
     device: Device = "auto",
     plot: PlotFile = None,
@@ -62,8 +67,10 @@ def fscil(
     """Teach classes session by session, and test on all that were taught so far."""
     from egzsl_daemon.evaluation.fscil import run_sessions, summarise
 
+    if ablation is not None and (head != "ios" or ablation not in ios.ABLATIONS):
+        raise UserError(f"--ablation needs --head ios, and is one of {', '.join(ios.ABLATIONS)}")
     drawing = _plot(plot, f"{data.name}: learning sessions")
-    dataset, teacher = _prepare(data, model, device, head)
+    dataset, teacher = _prepare(data, model, device, head, ios.ABLATIONS.get(ablation or ""))
     sessions = run_sessions(dataset, teacher, base, way, shots, base_shots)
     figures = summarise(sessions)
     if json:
@@ -143,7 +150,7 @@ def stream(
 
 
 def _prepare(
-    data: Path, model: str | None, device: Device, head: Head
+    data: Path, model: str | None, device: Device, head: Head, recipe: ios.Recipe | None = None
 ) -> tuple["Dataset", "Teacher"]:
     from egzsl_daemon.encoder.models import resolve_model
     from egzsl_daemon.encoder.text import TextEncoder
@@ -167,7 +174,7 @@ def _prepare(
         if not dataset.train_x.shape[1] == dataset.test_x.shape[1] == dimension:
             raise UserError(f"the rows in {data} must have {dimension} numbers, as {name} gives")
     text = TextEncoder(folder)
-    return dataset, lambda curriculum, previous: teach(curriculum, text, head, previous)
+    return dataset, lambda curriculum, previous: teach(curriculum, text, head, previous, recipe)
 
 
 def _plot(path: Path | None, title: str) -> "Plot | None":

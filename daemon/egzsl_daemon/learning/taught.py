@@ -11,6 +11,7 @@ from egzsl_daemon.learning.curriculum import Curriculum
 from egzsl_daemon.learning.experts import Sums
 from egzsl_daemon.learning.fitting import fit_linear_head
 from egzsl_daemon.learning.holdout import HeldOut
+from egzsl_daemon.learning.ios.recipe import Recipe
 from egzsl_daemon.learning.linear import Linear
 from egzsl_daemon.learning.names import Names, TextSource
 from egzsl_daemon.learning.strangers import Strangers
@@ -69,8 +70,18 @@ def teach(
     text: TextSource,
     head: HeadName = "linear",
     previous: Taught | None = None,
+    recipe: Recipe | None = None,
 ) -> Taught:
-    """The model that a curriculum teaches. `previous` saves work and never changes the result."""
+    """The model that a curriculum teaches. `previous` saves work and never changes the result.
+
+    `recipe` picks an ablation of the IOS head.
+    """
     names = Names.encode(curriculum.classes, text)
     fit = fit_linear_head(names, curriculum.embeddings, curriculum.labels)
-    return Taught(curriculum, names, fit.linear, fit.strangers, fit.shots, fit.held_out)
+    taught = Taught(curriculum, names, fit.linear, fit.strangers, fit.shots, fit.held_out)
+    if head == "linear":
+        return taught
+    from egzsl_daemon.learning.ios.teaching import teach_ios  # It imports torch.
+
+    ios = teach_ios(curriculum, text, previous and previous.head, recipe or Recipe())
+    return taught.with_head(ios) if ios else taught

@@ -1,0 +1,79 @@
+"""From a curriculum to the head that serves it, training only the sessions not met before."""
+
+import logging
+from collections.abc import Sequence
+
+import torch
+
+from egzsl_daemon.encoder.models import cache_path
+from egzsl_daemon.encoder.text import TextEncoder
+from egzsl_daemon.errors import UserError
+from egzsl_daemon.learning.curriculum import Curriculum
+from egzsl_daemon.learning.ios.head import Classifiers, IosHead, ServedClass
+from egzsl_daemon.learning.ios.plan import phrase_of, plan_sessions
+from egzsl_daemon.learning.ios.prompts import biased
+from egzsl_daemon.learning.ios.recipe import Recipe
+from egzsl_daemon.learning.ios.session import Session
+from egzsl_daemon.learning.ios.store import SessionStore
+from egzsl_daemon.learning.ios.tower import CONTEXT, Tower
+from egzsl_daemon.learning.ios.training import Trainer
+from egzsl_daemon.learning.names import TextSource
+
+log = logging.getLogger(__name__)
+
+REVISION = 1
+"""Raise it with any change to training, so that sessions kept on disk are trained again."""
+
+
+def teach_ios(
+    curriculum: Curriculum, text: TextSource, previous: object, recipe: Recipe
+) -> IosHead | None:
+    """None until there is a base session. `previous` is the head before this one, if any."""
+    if not isinstance(text, TextEncoder):
+        raise TypeError("the IOS head trains through the text tower of a model folder")
+    manifest = text.folder.manifest
+    if not manifest.text.causal:
+        raise UserError(
+            f"--head ios needs a causal text encoder such as CLIP's, and {manifest.name} has "
+            "another kind. Use --head linear with this model."
+        )
+    plans = list(plan_sessions(curriculum, f"{REVISION} {manifest.fingerprint} {recipe}"))
+    if not plans:
+        return None
+
+    if isinstance(previous, IosHead) and previous.tower.fingerprint == manifest.fingerprint:
+        classifiers, known = previous.classifiers, {s.digest: s for s in previous.sessions}
+    else:
+        classifiers, known = Classifiers(Tower(text.folder)), {}
+    store = SessionStore(cache_path() / "ios")
+    sessions: list[Session] = []
+    for number, plan in enumerate(plans, 1):
+        session = known.get(plan.digest) or store.get(plan.digest)
+        if session is None:
+            log.info("Training IOS session %d of %d: %d shots", number, len(plans), len(plan.shots))
+            session = Trainer(classifiers.tower, recipe, curriculum, plan, sessions).train()
+            store.put(session)
+        sessions.append(session)
+    classes = _served_classes(curriculum, text, classifiers.tower, sessions)
+    return IosHead(recipe, sessions, classes, classifiers)
+
+
+def _served_classes(
+    curriculum: Curriculum, text: TextSource, tower: Tower, sessions: Sequence[Session]
+) -> list[ServedClass]:
+    served = {
+        class_id: ServedClass((session.digest, class_id), span, anchor)
+        for session in sessions
+        for class_id, span, anchor in zip(
+            session.class_ids, session.spans, session.anchors, strict=True
+        )
+    }
+    # An untrained class never learned to live with the bias, so its span starts with the mean
+    # bias taken off. Its anchor is then the plain classifier of its name.
+    base = sessions[0]
+    untrained = {c.id: phrase_of(c) for c in curriculum.classes if c.id not in served}
+    names = text.encode([f"{CONTEXT} {phrase}." for phrase in untrained.values()])
+    for (class_id, phrase), name in zip(untrained.items(), torch.tensor(names), strict=True):
+        span = biased(tower.span(phrase), -base.mean_bias)
+        served[class_id] = ServedClass((base.digest, None, phrase), span, name)
+    return [served[c.id] for c in curriculum.classes]

@@ -83,7 +83,8 @@ services:
     image: grafana/grafana:12.3.1
     ports: ["127.0.0.1:3000:3000"]
     volumes:
-      - ./grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
       - ./grafana/dashboards:/etc/grafana/dashboards:ro
     environment:
       # Anyone on this host may look, and there is no administrator with a default password.

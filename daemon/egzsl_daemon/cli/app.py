@@ -8,6 +8,7 @@ import typer
 from egzsl_daemon.cli import evaluate, manage
 from egzsl_daemon.cli.bench import bench
 from egzsl_daemon.cli.demo import demo
+from egzsl_daemon.cli.export import export
 from egzsl_daemon.cli.publish import publish
 from egzsl_daemon.cli.run import run
 from egzsl_daemon.cli.status import status
@@ -38,7 +39,7 @@ def _about(
     """A camera classifier for the edge that keeps learning: frames in from Kafka, labels out."""
 
 
-for command in (run, demo, publish, teach, watch, status, topics, bench):
+for command in (run, demo, publish, teach, watch, status, topics, export, bench):
     app.command()(command)
 for name in ("classes", "checkpoints", "evolution", "cameras"):
     app.add_typer(getattr(manage, name), name=name)

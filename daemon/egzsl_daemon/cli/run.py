@@ -1,6 +1,7 @@
 """`egzsl-daemon run`"""
 
 import signal
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from egzsl_daemon.cli import options
@@ -56,6 +57,8 @@ def run(
     for name, seconds in (("max-lag", max_lag), ("checkpoint-interval", checkpoint_interval)):
         if seconds is not None and not seconds > 0:
             raise UserError(f"--{name} takes a number of seconds above 0")
+    if head == "ios" and find_spec("torch") is None:
+        raise UserError("--head ios needs torch, which this installation leaves out")
     settings = Settings(
         site=site,
         state_dir=state_dir.expanduser() if state_dir else default_folder(site.group),

@@ -13,7 +13,11 @@ from starlette.routing import BaseRoute, Route
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.service.daemon import Daemon
 from egzsl_daemon.service.worker import Worker
-from egzsl_daemon.web.access import Access, is_loopback
+from egzsl_daemon.web.access import BROWSER_RULES, Access, is_loopback
+from egzsl_daemon.web.api.context import Console
+from egzsl_daemon.web.api.routes import console_routes
+from egzsl_daemon.web.lookout import Lookout
+from egzsl_daemon.web.scribe import Scribe
 
 
 def monitoring_routes(daemon: Daemon) -> list[BaseRoute]:
@@ -42,6 +46,14 @@ def monitoring_routes(daemon: Daemon) -> list[BaseRoute]:
     ]
 
 
+def open_console(daemon: Daemon) -> Console:
+    lookout = Lookout()
+    daemon.observers.append(lookout.observe)
+    daemon.workers.append(lookout)
+    lookout.start()
+    return Console(daemon, lookout, Scribe(daemon.settings.site))
+
+
 class WebServer(Worker):
     def __init__(self, daemon: Daemon) -> None:
         super().__init__("web")
@@ -56,10 +68,17 @@ class WebServer(Worker):
         bound, port = self._socket.getsockname()[:2]
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
         self.address = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
-        app = Starlette(routes=monitoring_routes(daemon))
+        app = Starlette(routes=monitoring_routes(daemon) + console_routes(open_console(daemon)))
         guarded = Access(app, daemon.folder.token, is_loopback(bound))
         self._server = uvicorn.Server(
-            uvicorn.Config(guarded, log_config=None, log_level="error", lifespan="off", ws="none")
+            uvicorn.Config(
+                guarded,
+                log_config=None,
+                log_level="error",
+                lifespan="off",
+                ws="none",
+                headers=[*BROWSER_RULES.items()],
+            )
         )
 
     def step(self) -> None:

@@ -1,0 +1,103 @@
+"""What the console's endpoints share."""
+
+import io
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+from PIL import Image
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+from egzsl_daemon.errors import BadInputError, UserError
+from egzsl_daemon.kafka.catalog import UnavailableError
+from egzsl_daemon.lessons.lesson import Lesson
+from egzsl_daemon.service.daemon import Daemon
+from egzsl_daemon.service.loop import Loop
+from egzsl_daemon.serving.model import classes_allowed
+from egzsl_daemon.web.lookout import Lookout
+from egzsl_daemon.web.scribe import Scribe
+from egzsl_daemon.web.sightings import Sighting
+
+Query = TypeVar("Query")
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Console:
+    daemon: Daemon
+    lookout: Lookout
+    scribe: Scribe
+
+    @property
+    def loop(self) -> Loop:
+        if self.daemon.loop is None:
+            raise UnavailableError("the daemon is still starting")
+        return self.daemon.loop
+
+    @property
+    def lesson(self) -> Lesson:
+        return self.loop.steward.model.lesson
+
+    def sighting(self, id: str) -> Sighting:
+        if found := self.lookout.find(id):
+            return found
+        raise HTTPException(404, "this frame is no longer in memory")
+
+    def describe(self, view: Sighting) -> Json:
+        setup = self.lesson.syllabus.cameras.get(view.camera)
+        return {
+            "id": view.id,
+            "camera": view.camera,
+            "region": view.region,
+            "timestamp": view.timestamp,
+            "pictured": view.picture is not None,
+            "limited_to": classes_allowed(setup, view.region),
+            **msgspec.structs.asdict(view.verdict),
+        }
+
+
+@dataclass(frozen=True)
+class Call:
+    request: Request
+    body: bytes
+
+    def query(self, name: str, shape: type[Query], default: Query | None = None) -> Query:
+        try:
+            return msgspec.convert(
+                self.request.query_params.get(name, default), shape, strict=False
+            )
+        except msgspec.ValidationError as error:
+            raise BadInputError(f"bad {name}: {error}") from error
+
+    def page(self, total: int, size: int) -> tuple[slice, Json]:
+        """The part of a list that was asked for, or the nearest that exists."""
+        pages = max(1, math.ceil(total / size))
+        page = min(max(self.query("page", int, 0), 0), pages - 1)
+        return slice(page * size, (page + 1) * size), {"total": total, "page": page, "pages": pages}
+
+
+Handler = Callable[[Console, Call], object]
+"""Returns a picture, or something to encode as JSON."""
+
+
+def endpoint(console: Console, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+    def respond(call: Call) -> Response:
+        try:
+            answer = handler(console, call)
+        except UserError as error:
+            return PlainTextResponse(str(error), 400 if isinstance(error, BadInputError) else 503)
+        if not isinstance(answer, Image.Image):
+            return Response(msgspec.json.encode(answer), media_type="application/json")
+        file = io.BytesIO()
+        answer.save(file, "JPEG", quality=85, comment=b"")
+        return Response(file.getvalue(), media_type="image/jpeg")
+
+    async def serve(request: Request) -> Response:
+        return await run_in_threadpool(respond, Call(request, await request.body()))
+
+    return serve

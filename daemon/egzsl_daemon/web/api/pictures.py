@@ -1,0 +1,49 @@
+"""Pictures, decoded and scaled when they are asked for."""
+
+import math
+
+from PIL import Image
+from starlette.exceptions import HTTPException
+
+from egzsl_daemon.messages.commands import Box
+from egzsl_daemon.pictures.decode import open_picture
+from egzsl_daemon.web.api.context import Call, Console
+
+SMALLEST_SIDE, LARGEST_SIDE = 32, 1600
+
+
+def of_camera(console: Console, call: Call) -> Image.Image:
+    views = console.lookout.live.follow(call.query("camera", str))
+    return _scaled(call, views[0].picture if views else None)
+
+
+def of_frame(console: Console, call: Call) -> Image.Image:
+    view = console.sighting(call.query("frame", str))
+    return _scaled(call, view.picture, view.box)
+
+
+def as_seen(console: Console, call: Call) -> Image.Image:
+    """The very pixels that the encoder was given."""
+    pixels = console.sighting(call.query("frame", str)).pixels
+    if pixels is None:
+        raise HTTPException(404, "there is no such picture")
+    return Image.fromarray(pixels)
+
+
+def of_shot(console: Console, call: Call) -> Image.Image:
+    return _scaled(call, console.daemon.journal.picture(call.query("shot", str)))
+
+
+def _scaled(call: Call, file: bytes | None, box: Box | None = None) -> Image.Image:
+    if file is None:
+        raise HTTPException(404, "there is no such picture")
+    side = min(max(call.query("side", int, 320), SMALLEST_SIDE), LARGEST_SIDE)
+    left, top, right, bottom = box or (0, 0, 1, 1)
+    # `side` bounds the longer side, and the shorter one is seldom under half of that.
+    picture = open_picture(file, math.ceil(side / 2 / min(right - left, bottom - top)))
+    if box is not None:
+        width, height = picture.size
+        corner = math.floor(left * width), math.floor(top * height)
+        picture = picture.crop((*corner, math.ceil(right * width), math.ceil(bottom * height)))
+    picture.thumbnail((side, side))
+    return picture

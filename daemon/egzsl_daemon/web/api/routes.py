@@ -1,0 +1,51 @@
+"""The console's addresses."""
+
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from egzsl_daemon import limits
+from egzsl_daemon.messages.labels import COMMAND_BYTES
+from egzsl_daemon.web.api import changes, classes, pictures, stream
+from egzsl_daemon.web.api.context import Console, Handler, endpoint
+
+STATIC = Path(__file__).parents[1] / "static"
+
+
+def console_routes(console: Console) -> list[BaseRoute]:
+    def get(path: str, handler: Handler) -> Route:
+        return Route(f"/api/{path}", endpoint(console, handler), max_body_size=0)
+
+    def post(path: str, handler: Handler, most_bytes: int = COMMAND_BYTES) -> Route:
+        serve = endpoint(console, handler)
+        return Route(f"/api/{path}", serve, methods=["POST"], max_body_size=most_bytes)
+
+    def page(_: Request) -> Response:
+        return FileResponse(STATIC / "index.html")
+
+    return [
+        Route("/", page),
+        Mount("/static", StaticFiles(directory=STATIC)),
+        get("overview", stream.overview),
+        get("cameras", stream.cameras),
+        get("camera", stream.camera),
+        get("events", stream.events),
+        get("review", stream.review),
+        get("evolution", stream.evolution),
+        get("classes", classes.overview),
+        get("shots", classes.shots),
+        get("nearest", classes.nearest),
+        get("pictures/camera", pictures.of_camera),
+        get("pictures/frame", pictures.of_frame),
+        get("pictures/seen", pictures.as_seen),
+        get("pictures/shot", pictures.of_shot),
+        post("teach/photo", changes.teach_photo, limits.MESSAGE_BYTES),
+        post("teach/frame", changes.teach_frame),
+        post("teach/class", changes.teach_class),
+        post("command", changes.command),
+        post("outcome", changes.outcome),
+        post("dismiss", changes.dismiss),
+    ]

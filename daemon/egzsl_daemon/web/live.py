@@ -1,0 +1,55 @@
+"""The latest frame of a bounded number of cameras."""
+
+import threading
+from collections import OrderedDict
+
+from egzsl_daemon.serving.batch import Batch
+from egzsl_daemon.serving.cameras import WHOLE
+from egzsl_daemon.web.sightings import Sighting, size_of
+
+CAMERAS, BYTES = 64, 64 * 2**20
+
+
+class LiveView:
+    """It follows the first cameras to arrive, and makes room for any that a browser asks for."""
+
+    def __init__(self) -> None:
+        self._latest: OrderedDict[str, list[Sighting]] = OrderedDict()  # the most wanted last
+        self._lock = threading.Lock()
+
+    def update(self, batches: list[Batch]) -> None:
+        newest = {
+            row.job.camera.name: (batch, index)
+            for batch in batches
+            for index, row in enumerate(batch.rows)
+            if row.region == WHOLE
+        }
+        with self._lock:
+            for name in newest:
+                if len(self._latest) >= CAMERAS:
+                    break
+                if name not in self._latest:
+                    self._latest[name] = []
+                    self._latest.move_to_end(name, last=False)
+            for name in self._latest:
+                if name in newest:
+                    self._latest[name] = _views(*newest[name])
+            held = sum(size_of(views) for views in self._latest.values() if views)
+            while held > BYTES:
+                _, views = self._latest.popitem(last=False)
+                held -= size_of(views) if views else 0
+
+    def follow(self, camera: str) -> list[Sighting]:
+        """The whole frame, then its regions. Empty until a frame comes while it is followed."""
+        with self._lock:
+            views = self._latest.setdefault(camera, [])
+            self._latest.move_to_end(camera)
+            if len(self._latest) > CAMERAS:
+                self._latest.popitem(last=False)
+        return views
+
+
+def _views(batch: Batch, first: int) -> list[Sighting]:
+    setup = batch.rows[first].job.setup
+    count = 1 + len(setup.regions) if setup and batch.rows[first].pixels is not None else 1
+    return [Sighting.of(batch, row) for row in range(first, first + count)]

@@ -1,0 +1,61 @@
+"""Watches the stream for the console, aside from serving."""
+
+import time
+from collections import deque
+from contextlib import suppress
+
+import numpy as np
+
+from egzsl_daemon.errors import BadInputError
+from egzsl_daemon.service.worker import Worker
+from egzsl_daemon.serving.batch import Batch
+from egzsl_daemon.serving.cameras import WHOLE
+from egzsl_daemon.web.live import LiveView
+from egzsl_daemon.web.review import ReviewQueue
+from egzsl_daemon.web.sightings import Shown, Sighting, in_doubt
+
+TICK_SECONDS = 0.1
+BATCHES = 256
+# Frames are considered for review for this share of one core's time, and in bursts this long.
+REVIEW_SHARE, REVIEW_BURST_SECONDS = 0.02, 1.0
+
+
+class Lookout(Worker):
+    """When frames come faster than it looks, it sees a sample of them."""
+
+    def __init__(self) -> None:
+        super().__init__("lookout")
+        self.live = LiveView()
+        self.review = ReviewQueue()
+        self.shown = Shown()
+        self._batches: deque[Batch] = deque(maxlen=BATCHES)
+        self._credit = REVIEW_BURST_SECONDS
+
+    def observe(self, batch: Batch) -> None:
+        """All that the console costs the serving thread."""
+        self._batches.append(batch)
+
+    def step(self) -> None:
+        self.stopping.wait(TICK_SECONDS)
+        self._credit = min(REVIEW_BURST_SECONDS, self._credit + REVIEW_SHARE * TICK_SECONDS)
+        if batches := [self._batches.popleft() for _ in range(len(self._batches))]:
+            self.live.update(batches)
+            for batch in batches:
+                if any(row.pixels is not None for row in batch.rows):
+                    self._consider(batch)
+
+    def find(self, id: str) -> Sighting | None:
+        return self.review.find(id) or self.shown.find(id)
+
+    def _consider(self, batch: Batch) -> None:
+        for index in np.flatnonzero(in_doubt(batch.lesson, batch.answers)).tolist():
+            job, region, pixels, reused = batch.rows[index]
+            if self._credit <= 0:
+                return
+            # Whoever draws regions cares about them, and may never teach the whole frame.
+            if pixels is None or reused or (region == WHOLE and job.setup and job.setup.regions):
+                continue
+            started = time.thread_time()
+            with suppress(BadInputError):  # decoding at another size may find damage
+                self.review.offer(batch, index)
+            self._credit -= time.thread_time() - started

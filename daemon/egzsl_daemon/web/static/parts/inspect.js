@@ -1,0 +1,56 @@
+// Why a frame got its answer, and a way to correct it.
+
+import { get } from "../lib/api.js";
+import { teachFrames } from "../lib/changes.js";
+import { fill, h } from "../lib/dom.js";
+import { link, percent, place, when } from "../lib/format.js";
+import { answer, bars } from "./bits.js";
+import { dialog } from "./dialogs.js";
+import { namer, pressChip } from "./namer.js";
+import { picture, shotPicture } from "./pictures.js";
+
+export const guessesOf = (frames) => frames.flatMap((frame) => frame.top.map((top) => top.label));
+
+/** Resolves to whether the frame was taught. */
+export async function inspect(frame) {
+  const label = await dialog(place(frame), (close) => content(frame, close), ".wide");
+  return Boolean(label) && teachFrames(label, [frame]);
+}
+
+function content(frame, close) {
+  const query = { frame: frame.id, side: 720 };
+  const figure = (kind, caption) =>
+    h("figure", picture(kind, query), h("figcaption.hint", caption));
+  const naming = namer(guessesOf([frame]), close, { autofocus: !frame.top.length });
+  const element = h(
+    ".stack",
+    { tabIndex: -1, autofocus: frame.top.length > 0 },
+    frame.pictured &&
+      h(".compare", figure("frame", when(frame.timestamp)), figure("seen", "Model's view")),
+    frame.pictured && h(".stack.tight", h("h3", "Teach this picture as"), naming),
+    h(".row", h("h3", "Answer"), answer(frame)),
+    frame.top.length > 0 &&
+      bars(frame.top.map((top) => [top.label, top.score, percent(top.score)])),
+    nearest(frame, close),
+  );
+  element.onkeydown = (event) => pressChip(naming, event);
+  return element;
+}
+
+function nearest(frame, close) {
+  const element = h(".stack.tight");
+  const draw = (shot) =>
+    h(
+      "a.shot",
+      { href: link("class", shot.label), onclick: () => close() },
+      shotPicture(shot, 200),
+      h("bdi.clip", shot.label),
+      h("span.hint", `${percent(shot.cosine)} alike`),
+    );
+  get("nearest", { frame: frame.id }).then(
+    (shots) =>
+      shots.length && fill(element, h("h3", "Nearest shots"), h(".nearest", shots.map(draw))),
+    (error) => fill(element, h("p.hint", `No nearest shots: ${error.message}.`)),
+  );
+  return element;
+}

@@ -1,0 +1,114 @@
+import { get } from "../lib/api.js";
+import { change } from "../lib/changes.js";
+import { button, fill, h, redraw } from "../lib/dom.js";
+import { count, link, percent, quoted } from "../lib/format.js";
+import { store, watchLessons } from "../lib/store.js";
+import { empty, heading, meter, pager, panel } from "../parts/bits.js";
+import { shotPicture } from "../parts/pictures.js";
+import { uploadButton } from "../parts/upload.js";
+import { accuracyOf, removeShot } from "./class.js";
+
+const CLASSES_A_PAGE = 48;
+const SEARCH_FROM = 13;
+
+export function classesPage(signal) {
+  const [summary, grid, doubts] = [h("span"), h(".stack"), h(".pair")];
+  const search = h("input", { type: "search", placeholder: "Find a class", hidden: true });
+  let covers = new Map();
+  let page = 0;
+
+  function drawGrid(wanted = page) {
+    const text = search.value.toLowerCase();
+    const found = store.status.classes.filter(({ name }) => name.toLowerCase().includes(text));
+    const pages = Math.ceil(found.length / CLASSES_A_PAGE);
+    page = Math.max(0, Math.min(wanted, pages - 1));
+    const listed = found.slice(page * CLASSES_A_PAGE, (page + 1) * CLASSES_A_PAGE);
+    const tiles = listed.map((each) => tile(each, covers.get(each.name) ?? []));
+    fill(grid, found.length ? h(".classes", tiles) : none(text), pager({ page, pages }, drawGrid));
+  }
+
+  search.oninput = () => drawGrid(0);
+  watchLessons(signal, async () => {
+    const overview = await get("classes");
+    const { classes, accuracy } = store.status;
+    covers = new Map(overview.covers);
+    search.hidden &&= classes.length < SEARCH_FROM;
+    const shots = classes.reduce((sum, each) => sum + each.shots, 0);
+    const facts = [count(classes.length, "class", "classes"), count(shots, "shot")];
+    if (accuracy !== null) facts.push(`${percent(accuracy)} right on held-out shots`);
+    fill(summary, facts.join(" · "));
+    drawGrid();
+    redraw(doubts, [overview.suspects, overview.confusions], drawDoubts);
+  });
+  const add = uploadButton(".primary", "New class");
+  return [heading("Classes", summary, search, add), h(".stack", grid, doubts)];
+}
+
+function none(search) {
+  if (search) return empty("classes", "No such class", "No class's name holds that text.");
+  const text =
+    "A class is something to recognise. Drop a few photos here, or name what a camera saw.";
+  return empty(
+    "classes",
+    "No classes yet",
+    text,
+    h("a.button", { href: "#/review" }, "Review frames"),
+  );
+}
+
+function tile({ name, shots, background }, cover) {
+  const accuracy = accuracyOf(name);
+  const pictures = cover.map((shot) => shotPicture({ shot }, cover.length > 1 ? 240 : 400));
+  const initial = h("span.initial", { "aria-hidden": true }, [...name][0].toUpperCase());
+  const kind = shots ? count(shots, "shot") : "By name only";
+  return h(
+    "a.card.tile",
+    { href: link("class", name) },
+    h(".mosaic", cover.length ? pictures : initial),
+    h(
+      ".caption",
+      h(".row.tight", h("strong.clip.grow", name), background && h("span.pill", "Background")),
+      h(
+        ".row.tight.hint",
+        h("span.grow", kind),
+        accuracy !== null && [meter(accuracy), percent(accuracy)],
+      ),
+    ),
+  );
+}
+
+function drawDoubts([suspects, confusions]) {
+  const mixUp = ({ label, answered, count: times }) =>
+    h(
+      "li",
+      h(
+        "span.grow",
+        h("a", { href: link("class", label) }, label),
+        " taken for ",
+        h("bdi", answered),
+      ),
+      h("span.hint", count(times, "shot")),
+    );
+  const [odd, mixed] = [suspects.map(suspect), confusions.map(mixUp)];
+  return [
+    odd.length > 0 &&
+      panel("Suspect shots", "One wrong shot can spoil a class.", h("ol.list", odd)),
+    mixed.length > 0 &&
+      panel("Confusions", "More shots of both usually help.", h("ol.list", mixed)),
+  ];
+}
+
+function suspect(shot) {
+  const to = shot.looks_like;
+  const move = () => change({ op: "relabel", shot: shot.shot, to }, `Moved to ${quoted(to)}.`);
+  return h(
+    "li.suspect",
+    shotPicture(shot, 200),
+    h("span.grow", `Taught as ${quoted(shot.label)}, looks like ${quoted(to)}`),
+    h(
+      ".row.tight",
+      button("", "Move", move),
+      button("", "Remove", () => removeShot(shot)),
+    ),
+  );
+}

@@ -47,6 +47,12 @@ class Sums:
         sums = (self.sums - part.sums) * (counts > 0)[:, None]
         return Sums(self.origin, counts, sums, self.squares - part.squares)
 
+    def covariance(self) -> Floats:
+        """Of all the shots together, whatever their class."""
+        count, total = float(self.counts.sum()), self.sums.sum(axis=0)
+        scatter = self.squares - np.outer(total, total / count)
+        return np.asarray(scatter / max(count - 1, 1), np.float32)
+
 
 class Experts(NamedTuple):
     taught_names: Linear
@@ -76,6 +82,8 @@ class Geometry:
     whiten: Floats
     spread: float
     """The mean squared distance of a shot from its class's mean."""
+    between: float
+    """The mean squared distance of a class's mean from the centre."""
 
 
 def fit_experts(names: Names, shots: Sums) -> tuple[Experts, Geometry]:
@@ -124,9 +132,10 @@ def fit_experts(names: Names, shots: Sums) -> tuple[Experts, Geometry]:
         doubt=Linear(flat, doubt),
     )
     # Of all shots together, so that it changes little when some are held out.
-    overall = shots.squares / np.float32(counts.sum())
+    overall = shots.covariance()
     ridge = OVERALL_RIDGE * max(float(np.trace(overall)), between) / dimension
-    return experts, Geometry(centre, shot_means, counts, whitening(overall, ridge), spread)
+    whiten = whitening(overall, ridge)
+    return experts, Geometry(centre, shot_means, counts, whiten, spread, between)
 
 
 def _lift(text: Floats, shot_means: Floats, counts: Floats) -> Floats:

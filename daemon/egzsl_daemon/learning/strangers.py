@@ -21,8 +21,13 @@ FALSE_ALARMS = 0.021
 LEAST_HELD_OUT = 4
 # Each test's weights on the cues: nearness, direction, logit and name.
 EMPHASIS = np.array([[2, 1, 0, 1], [0.5, 1, 1.5, 2.5]], np.float32)
+# By about this much each cue shifts when the held-out shots return to the fit.
+SLACK = np.array([0.12, 0.04, 0.5, 0.3], np.float32)
 # A frame within this squared distance of a class's shots, in grains, is never a stranger.
 SAME_SCENE = 12
+# A small lesson often comes from one minute of one camera, and shows too little of what varies.
+# It adds about half the squared distance between its classes, up to this many grains.
+SMALL_LESSON, UNSEEN_VARIETY = 30, 20
 # In logits: how far one name may fall behind the generic words together.
 NAME_HANDICAP = 3.2
 
@@ -52,8 +57,8 @@ class Tests:
         if count < LEAST_HELD_OUT:
             return None
         emphasis = EMPHASIS.T * np.array([[1], [1], [1], [name_trust]], np.float32)
-        weights = emphasis / (held_out.std(axis=0)[:, None] + 1e-4)
-        weights /= (held_out @ weights).std(axis=0, ddof=1) + 1e-4
+        weights = emphasis / np.hypot(held_out.std(axis=0), SLACK)[:, None]
+        weights /= np.sqrt((held_out @ weights).var(axis=0, ddof=1) + SLACK**2 @ weights**2)
         # A prediction interval, which widens when there are few shots.
         margin = stdtrit(count - 1, FALSE_ALARMS) * np.sqrt(1 + 1 / count)
         return cls(weights, ((held_out @ weights).mean(axis=0) + margin).astype(np.float32))
@@ -71,10 +76,12 @@ class Strangers:
             return self._by_name(x)
         best = logits.argmax(axis=1)
         counts = self.geometry.counts[best]
-        reach = SAME_SCENE * self.names.grain * _blur(counts)
+        unseen = min(1.2 * self.geometry.between, UNSEEN_VARIETY * self.names.grain)
+        unseen /= 1 + (float(self.geometry.counts.sum()) / SMALL_LESSON) ** 2
+        reach = SAME_SCENE * self.names.grain * _blur(counts) + unseen
         distance = ((x - self.geometry.shot_means[best]) ** 2).sum(axis=1)
         if self.tests is None:
-            result = np.maximum(self._by_name(x), np.where(counts > 0, 2 - distance / reach, -9))
+            result = np.maximum(self._by_name(x), np.where(counts > 0, 1 - distance / reach, -9))
         else:
             scores = cues(self.names, self.geometry, x, logits) @ self.tests.weights
             scene, thing = (scores - self.tests.thresholds).T

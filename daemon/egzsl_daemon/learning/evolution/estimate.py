@@ -8,19 +8,26 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from egzsl_daemon.arrays import Floats
+from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.learning.evolution.pseudo_labels import Tracks, balance, select
 from egzsl_daemon.learning.evolution.revision import Evidence, Revision, grounding
-from egzsl_daemon.learning.experts import Sums
+from egzsl_daemon.learning.experts import CENTRING, Sums
 from egzsl_daemon.learning.gaussians import discriminant, posterior_means, whitening
 from egzsl_daemon.learning.linear import Linear
 from egzsl_daemon.learning.taught import Taught
 
 ROUNDS = 3
-FIRMNESS = 0.85
+# The proposed logits are a weighted sum of the taught ones and the frames' own. The frames get
+# more weight where their margins would otherwise be too small to have a say.
+TAUGHT_WEIGHT, FRAMES_WEIGHT = 0.8, 0.3
+# How firmly pseudo-labels are balanced. A name is more often biased than shots are.
+NAME_FIRMNESS, SHOT_FIRMNESS = 0.85, 0.4
 MEAN_STRENGTH = 4.0
 SPHERE_STRENGTH = 100
 RIDGE = 0.3
+SAMPLE = 512
+# The familiarity from which a frame has full weight.
+TYPICAL = 2.5
 # EGZSL's m1: a class's mean is an exponential moving average over its frames.
 MOMENTUM = 0.99
 
@@ -32,38 +39,46 @@ class Estimate:
             x[:0], taught.curriculum.labels, len(taught.class_ids), origin=x.mean(axis=0)
         )
         frozen, offsets = taught.linear(x), x - self._shots.origin
+        bare = self._shots.counts == 0
         covariance = self._overall_covariance(offsets)
         ridge = RIDGE + SPHERE_STRENGTH / (len(x) + float(self._shots.counts.sum()))
         variance = float(np.trace(covariance)) / len(covariance) + 1e-10
         self._whiten = whitening(covariance, ridge * variance)
+        tracks = Tracks.measure(cameras, frozen)
         self._evidence = Evidence(
             votes=_votes(frozen),
-            margin=float(np.median(np.ptp(np.sort(frozen, axis=1)[:, -2:], axis=1))),
-            grounding=1.0 if taught.shots else grounding(taught.names, covariance),
+            margin=_margin(frozen),
+            stickiness=tracks.stickiness,
+            grounding=grounding(taught.names, covariance) if bare.any() else 1.0,
         )
-        tracks = Tracks.measure(cameras, frozen)
-        self._stickiness = tracks.stickiness
+        self._by_name = _back_to_names(taught, bare, x, frozen)
+        firmness = np.where(bare, NAME_FIRMNESS, SHOT_FIRMNESS) * self._evidence.breadth
 
-        logits = frozen
+        logits, typical = frozen + self._by_name(x), self._typical(x, frozen)
         for _ in range(ROUNDS):
-            self._offsets = balance(logits, FIRMNESS * self._evidence.breadth)
+            self._offsets = balance(logits, firmness.astype(np.float32))
             labels = select(tracks.label(logits + self._offsets))
             self.found = tracks.label(logits).sum(axis=0)
             """Frames by pseudo-label."""
             self._balanced = labels.sum(axis=0)
+            labels *= typical
             labels *= MOMENTUM ** (self._balanced - np.cumsum(labels, axis=0))
             self._counts, self._sums = labels.sum(axis=0), labels.T @ offsets
-            self.revision = self.revision_of(taught.linear, self._shots)
+            frames = self._discriminant(self._shots)
+            say = TAUGHT_WEIGHT * self._evidence.margin / (_margin(frames(x[-SAMPLE:])) + 0.5)
+            self._weight = max(FRAMES_WEIGHT, say)
+            self.revision = self._revision(taught.linear, frames)
             logits = frozen + self.revision.change(x)
 
     def extend(self, x: Floats, cameras: NDArray[np.int64], new: int) -> None:
         """A quick step between full estimates: move the means by the last `new` frames."""
-        frozen, tracks = self._taught.linear(x), Tracks.of(cameras, self._stickiness)
+        frozen, tracks = self._taught.linear(x), Tracks.of(cameras, self._evidence.stickiness)
         logits = frozen + self.revision.change(x)
         labels = select(tracks.label(logits + self._offsets))[-new:]
         self.found += tracks.label(logits)[-new:].sum(axis=0)
         self._balanced += labels.sum(axis=0)
         decay = MOMENTUM ** labels.sum(axis=0)
+        labels *= self._typical(x[-new:], frozen[-new:])
         self._counts = decay * self._counts + labels.sum(axis=0)
         self._sums = decay[:, None] * self._sums + labels.T @ (x[-new:] - self._shots.origin)
         self._evidence = replace(self._evidence, votes=self._evidence.votes + _votes(frozen[-new:]))
@@ -71,12 +86,23 @@ class Estimate:
 
     def revision_of(self, linear: Linear, shots: Sums) -> Revision:
         """The revision of a linear head that was fitted to these shots."""
+        return self._revision(linear, self._discriminant(shots))
+
+    def _revision(self, linear: Linear, frames: Linear) -> Revision:
+        proposed = (linear + self._by_name) * TAUGHT_WEIGHT + frames * self._weight
+        return self._evidence.revise(proposed - linear, self.found, self._balanced)
+
+    def _discriminant(self, shots: Sums) -> Linear:
         counts, sums = self._counts + shots.counts, self._sums + shots.sums
         middle = sums.sum(axis=0) / counts.sum()
         kinship = self._taught.names.kinship
         means, _ = posterior_means(kinship, counts, sums - np.outer(counts, middle), MEAN_STRENGTH)
-        frames = discriminant(means, shots.origin + middle, self._whiten)
-        return self._evidence.revise(linear, frames, self.found, self._balanced)
+        return discriminant(means, shots.origin + middle, self._whiten)
+
+    def _typical(self, x: Floats, frozen: Floats) -> Floats:
+        """A weight for each frame. One that is barely known may well be a stranger."""
+        familiarity = self._taught.strangers.familiarity(x, frozen)
+        return np.asarray(np.clip(familiarity / TYPICAL, 0.1, 1)[:, None], np.float32)
 
     def _overall_covariance(self, offsets: Floats) -> Floats:
         """It takes no labels, so wrong pseudo-labels cannot confirm themselves through it."""
@@ -84,6 +110,27 @@ class Estimate:
         mean = (offsets.sum(axis=0) + self._shots.sums.sum(axis=0)) / count
         squares = (offsets.T @ offsets + self._shots.squares) / count
         return np.asarray(squares - np.outer(mean, mean), np.float32)
+
+
+def _back_to_names(taught: Taught, bare: Mask, x: Floats, frozen: Floats) -> Linear:
+    """The change that ranks classes without shots by their names alone, at the same level.
+
+    What they borrowed from other classes' shots was a stand-in for frames of their own.
+    """
+    change = Linear.zeros(*taught.weights.shape)
+    if bare.any() and not bare.all():
+        text = taught.names.vectors[bare] * np.float32(taught.names.scale)
+        text -= text.mean(axis=0)
+        named = Linear(taught.weights[bare].mean(axis=0) + text, text @ x.mean(axis=0) * -CENTRING)
+        level = (frozen[:, bare].max(axis=1) - named(x).max(axis=1)).mean()
+        change.weights[bare] = named.weights - taught.weights[bare]
+        change.bias[bare] = named.bias + level - taught.linear.bias[bare]
+    return change
+
+
+def _margin(logits: Floats) -> float:
+    """The median lead of the best class over the next."""
+    return float(np.median(np.ptp(np.sort(logits, axis=1)[:, -2:], axis=1)))
 
 
 def _votes(logits: Floats) -> Floats:

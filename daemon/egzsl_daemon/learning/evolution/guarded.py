@@ -14,7 +14,7 @@ from egzsl_daemon.learning.evolution.pseudo_labels import NEIGHBOURS
 from egzsl_daemon.learning.evolution.revision import Revision
 from egzsl_daemon.learning.taught import Taught
 
-MICRO_BATCH = 32
+MICRO_BATCH = 16
 # A full estimate is due when this share of the memory is new, so its cost a frame stays flat.
 RENEWAL = 0.25
 LEAST_FRAMES = 4

@@ -10,20 +10,17 @@ from egzsl_daemon.arrays import Floats
 from egzsl_daemon.learning.linear import Linear
 from egzsl_daemon.learning.names import Names
 
-# At full strength, logits are TAUGHT_WEIGHT x the taught ones + FRAMES_WEIGHT x the frames'.
-TAUGHT_WEIGHT = 0.8
-FRAMES_WEIGHT = 0.3
 # The effective share of classes seen, from where a stream is narrow to where it is broad.
-NARROW, BROAD = 0.22, 0.42
+NARROW, BROAD = 0.22, 0.40
 LEAST_STRENGTH = 0.03
 # How far the names' scores vary, in generic words' worth, from meaningless to meaningful.
 IDLE_NAMES, LIVELY_NAMES = 10, 16
 # A class is open to correction as its frames go from the one share of the average to the other.
 SCARCE, PLENTIFUL = 0.2, 0.7
-# A common class's bonus for each factor of e: in typical margins on a narrow stream, else logits.
-NARROW_BONUS = 0.25
+# A common class's bonus in logits, for each factor of e by which it is commoner than the average.
+# On a narrow stream it follows the typical margin, which keeps the cost to absent classes small.
 BROAD_BONUS = 0.5
-WIDEST_MARGIN = 2.0
+NARROW_BONUS, BONUS_A_MARGIN, WIDEST_MARGIN = 0.08, 0.2, 1.7
 
 
 @dataclass(frozen=True)
@@ -54,23 +51,31 @@ class Evidence:
     """Frames by the taught model's answer."""
     margin: float
     """The median lead of that answer over the next."""
+    stickiness: float
     grounding: float
     """From 0 to 1: whether the taught model says anything about these frames."""
 
     @property
     def breadth(self) -> float:
         """From 0, when a few classes make up the stream, to 1."""
-        share = np.exp(entr(self.votes / self.votes.sum()).sum()) / len(self.votes)
+        seen = np.exp(entr(self.votes / self.votes.sum()).sum())
+        # One class and its mistakes count for nothing, however few classes there are.
+        share = (seen - 1.4) / max(len(self.votes) - 1.4, 0.5)
         return float(_ramp(share, NARROW, BROAD)) * self.grounding
 
-    def revise(self, taught: Linear, frames: Linear, found: Floats, balanced: Floats) -> Revision:
-        """`found` and `balanced` count frames by pseudo-label, without and with balancing."""
-        count, breadth = float(self.votes.sum()), self.breadth
+    def revise(self, proposal: Linear, found: Floats, balanced: Floats) -> Revision:
+        """As much of a proposed change as is supported.
+
+        `found` and `balanced` count frames by pseudo-label, without and with balancing.
+        """
+        # Frames that come in runs are labelled well enough to learn from on any stream.
+        breadth = max(self.breadth, self.stickiness * self.grounding)
+        count = float(self.votes.sum())
         strength = max(breadth, LEAST_STRENGTH) * count / (count + len(self.votes))
-        change = (taught * (TAUGHT_WEIGHT - 1) + frames * FRAMES_WEIGHT) * strength
-        narrow = NARROW_BONUS * min(self.margin, WIDEST_MARGIN) * (self.grounding - breadth)
+        narrow = NARROW_BONUS + BONUS_A_MARGIN * min(self.margin, WIDEST_MARGIN)
+        narrow *= self.grounding - breadth
         bonus = narrow * _commonness(self.votes) + BROAD_BONUS * strength * _commonness(balanced)
-        return Revision(change, _ramp(found / found.mean(), SCARCE, PLENTIFUL), bonus)
+        return Revision(proposal * strength, _ramp(found / found.mean(), SCARCE, PLENTIFUL), bonus)
 
 
 def grounding(names: Names, covariance: Floats) -> float:

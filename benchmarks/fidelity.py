@@ -3,7 +3,7 @@
     python benchmarks/fidelity.py --images SET... --clips VIDEO...
 
 A SET has test/<class>/ folders of pictures. The standard is open_clip in fp32, on a full decode
-by Pillow with the same framing. Top-1 is by class name.
+by Pillow with its `longest` framing. Top-1 is by class name.
 """
 
 import argparse
@@ -44,15 +44,27 @@ class Encoders:
         for file, path in zip(files, paths, strict=True):
             if not path.exists():
                 picture = ImageOps.exif_transpose(Image.open(io.BytesIO(file))).convert("RGB")
-                pixels = picture.resize((self.size, self.size), Image.Resampling.BICUBIC)
-                np.save(path, self._open_clip.encode_images(np.asarray(pixels)[None])[0])
+                np.save(path, self._open_clip(picture))
         return np.stack([np.load(path) for path in paths])
 
     @cached_property
     def _open_clip(self):
+        import open_clip
+        import torch
+
         from egzsl_export.source import load_source
 
-        return load_source(self.folder.manifest.name)
+        manifest = self.folder.manifest
+        model = load_source(manifest.name).model
+        preprocess = open_clip.image_transform(
+            self.size, False, manifest.mean, manifest.std, resize_mode="longest"
+        )
+
+        @torch.inference_mode()
+        def encode(picture):
+            return model.encode_image(preprocess(picture)[None], normalize=True)[0].numpy()
+
+        return encode
 
 
 def spread(items, most):

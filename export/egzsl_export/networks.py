@@ -63,8 +63,10 @@ def _embed_patches(ops: Operators, tower: ImageTower) -> str:
     x = ops.op("Transpose", x, perm=[0, 1, 3, 2, 4])
     x = ops.op("Reshape", x, [-1, side * side, patch * patch * 3])
     x = ops.op("MatMul", x, ops.floats(tower.patch_weight.T))
-    if class_tokens := len(tower.positions) - side * side:
-        x = ops.op("Pad", x, [0, class_tokens, 0, 0, 0, 0])
+    if tower.probe is None:
+        # Zeros in the class token's place. Pad would fall to the CPU in some CUDA builds.
+        zeros = ops.op("Mul", ops.op("Slice", x, [0], [1], [1]), ops.floats(0))
+        x = ops.op("Concat", zeros, x, axis=1)
     return ops.op("Flatten", ops.op("Add", x, ops.floats(tower.positions)), axis=2)
 
 

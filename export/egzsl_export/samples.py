@@ -25,10 +25,10 @@ def calibration_pixels(size: int, count: int) -> Pixels:
         width, height = random.uniform(0.3, 1, 2) if index >= len(photos) else (1, 1)
         left, top = random.uniform(0, 1 - width), random.uniform(0, 1 - height)
         box = (left, top, left + width, top + height)
-        sharpness = size if (index + 1) % 7 else size // 5
-        crop = Image.fromarray(to_pixels(photos[index % len(photos)], sharpness, box))
+        photo = photos[index % len(photos)]
+        crop = photo if (index + 1) % 7 else photo.reduce(8)
         colours = random.permutation(3) if index >= 2 * len(photos) else np.arange(3)
-        pictures.append(to_pixels(crop, size)[..., colours])
+        pictures.append(to_pixels(crop, size, box)[..., colours])
     return np.stack(pictures)
 
 

@@ -32,7 +32,7 @@ def test_wide_frames_match_open_clips_own_pipeline(encoder, frames):
     import torch
 
     model, _, preprocess = open_clip.create_model_and_transforms(
-        "ViT-B-16-quickgelu", "openai", image_resize_mode="squash"
+        "ViT-B-16-quickgelu", "openai", image_resize_mode="longest"
     )
     with torch.inference_mode():
         images = torch.stack([preprocess(Image.open(io.BytesIO(frame))) for frame in frames])

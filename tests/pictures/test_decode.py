@@ -12,7 +12,7 @@ from PIL import Image
 
 from egzsl_daemon import limits
 from egzsl_daemon.errors import BadInputError
-from egzsl_daemon.pictures.decode import open_picture, read_pixels, shrink, to_pixels
+from egzsl_daemon.pictures.decode import open_picture, read_pixels, shrink, to_pixels, without_bars
 
 PHOTO = Image.open(files("egzsl_export") / "photos/parity/chelsea.jpg").resize((180, 120))
 pillow_heif.register_heif_opener()
@@ -91,7 +91,7 @@ def test_deep_pictures_keep_their_greys(kind, dtype, white):
 
 
 def test_what_is_transparent_shows_white():
-    hidden = PHOTO.convert("RGBA")
+    hidden = PHOTO.resize((32, 32)).convert("RGBA")
     hidden.putalpha(0)
     keyed = saved(Image.new("P", (8, 8), 0), "GIF", transparency=0)
     for data in (saved(hidden, "PNG"), keyed):
@@ -101,7 +101,7 @@ def test_what_is_transparent_shows_white():
 def test_a_large_jpeg_is_decoded_small_and_looks_the_same():
     data = saved(PHOTO.resize((1920, 1080)))
     assert open_picture(data, 224).size == (480, 270)
-    full = Image.open(io.BytesIO(data)).resize((224, 224), Image.Resampling.BICUBIC)
+    full = to_pixels(Image.open(io.BytesIO(data)), 224)
     assert distance(read_pixels(data, 224), full) < 0.5
 
 
@@ -110,8 +110,24 @@ def test_the_edges_of_a_wide_frame_are_seen():
     wide.paste("red", (0, 0, 100, 900))
     wide.paste("blue", (1500, 0, 1600, 900))
     pixels = to_pixels(wide, 224)
-    assert (pixels[:, 0] == (255, 0, 0)).all()
-    assert (pixels[:, -1] == (0, 0, 255)).all()
+    assert (pixels[49:175, 0] == (255, 0, 0)).all()
+    assert (pixels[49:175, -1] == (0, 0, 255)).all()
+
+
+@pytest.mark.parametrize("size", [(640, 360), (348, 464), (333, 100), (32, 32), (50, 77)])
+def test_the_framing_is_open_clips_longest(size):
+    import open_clip
+
+    picture = PHOTO.resize(size)
+    preprocess = open_clip.image_transform(224, False, (0,) * 3, (1,) * 3, resize_mode="longest")
+    assert distance(to_pixels(picture, 224), preprocess(picture).permute(1, 2, 0) * 255) < 1e-3
+
+
+@pytest.mark.parametrize("size", [(640, 360), (100, 333), (333, 100), (64, 64), (5000, 1)])
+@pytest.mark.parametrize("level", [0, 128])
+def test_a_covered_lens_has_no_contrast_without_the_bars(size, level):
+    inside = without_bars(to_pixels(Image.new("RGB", size, (level,) * 3), 224))
+    assert np.unique(inside).tolist() == [level]
 
 
 def test_a_region_is_framed_like_a_picture_of_it():
@@ -122,7 +138,7 @@ def test_a_region_is_framed_like_a_picture_of_it():
 @pytest.mark.parametrize("size", [(1, 1), (5000, 1), (1, 5000)])
 def test_any_shape_gives_pixels(size):
     picture = open_picture(saved(Image.new("RGB", size, "white")), 224)
-    assert (to_pixels(picture, 32, (0.5, 0.5, 0.5001, 0.5001)) == 255).all()
+    assert to_pixels(picture, 32, (0.5, 0.5, 0.5001, 0.5001)).max() == 255
 
 
 @pytest.mark.parametrize(
@@ -175,6 +191,6 @@ def test_shrinking_keeps_what_fits_and_turns_the_rest_upright():
     for limit in (200_000, 5_000):
         small = shrink(data, limit)
         assert len(small) <= limit
-        assert distance(read_pixels(small, 64), to_pixels(PHOTO, 64)) < 3
+        assert distance(open_picture(small, 224).resize(PHOTO.size), PHOTO) < 5
     with pytest.raises(BadInputError, match="fits"):
         shrink(data, 100)

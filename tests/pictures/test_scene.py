@@ -53,7 +53,7 @@ def test_a_small_lamp_is_seen_going_on_and_off(place):
 
 
 @pytest.mark.parametrize(
-    ("width", "height", "noticed_by"), [(WIDTH, HEIGHT, 4), (250, 250, 9), (30, 30, 24)]
+    ("width", "height", "noticed_by"), [(WIDTH, HEIGHT, 5), (250, 250, 9), (30, 30, 20)]
 )
 def test_a_slow_change_adds_up(width, height, noticed_by):
     def after(levels):

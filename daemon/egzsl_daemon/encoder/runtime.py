@@ -15,14 +15,16 @@ _FATAL_ONLY = 4  # Every failure reaches us as an exception or a missing provide
 
 
 def open_session(
-    graph: Path, threads: int, providers: Sequence[Provider] = (CPU,)
+    graph: Path, threads: int, providers: Sequence[Provider] = (CPU,), lasting: bool = True
 ) -> onnxruntime.InferenceSession:
+    """One that is not `lasting` reads its weights in place, so closing it frees them in full."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     # A spinning thread would burn an idle host's power, and a busy host's decoding time.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.disable_prepacking", "0" if lasting else "1")
     # Export has fused what can be fused, so searching for more only delays the start.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:

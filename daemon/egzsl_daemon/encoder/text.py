@@ -24,7 +24,7 @@ class TextTower:
 
         self._shape = folder.manifest.text
         self._tokenize = Tokenizer(folder.path)
-        self._session = open_session(folder.path / TEXT_GRAPH, usable_cores())
+        self._session = open_session(folder.path / TEXT_GRAPH, usable_cores(), lasting=False)
 
     def batches(self, texts: Sequence[str]) -> Iterator[dict[str, Floats]]:
         """Texts of one length go together: a causal tower then needs no padding at all."""

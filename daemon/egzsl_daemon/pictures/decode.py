@@ -3,6 +3,7 @@
 import io
 import math
 import warnings
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 
@@ -16,8 +17,10 @@ from egzsl_daemon.errors import BadInputError
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the picture."""
 
-FRAMING = "squash"
-"""The whole picture is stretched to a square. docs/models.md compares this with padding."""
+FRAMING = "pad"
+"""The whole picture keeps its shape, between black bars. docs/models.md says why."""
+OVERSAMPLING = 2
+"""A JPEG decoded at barely the encoder's size aliases, and strays four times as far."""
 
 # Pillow knows many more, some of which it reads by starting another program.
 _COMMON_FORMATS = ("JPEG", "PNG", "BMP", "GIF")
@@ -33,8 +36,6 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _SHRUNK_SIDE = 2048
-# A JPEG decoded at barely the encoder's size aliases, which costs five times the cosine.
-_OVERSAMPLING = 2
 
 # Pillow raises at twice this. Its warnings, of size and of damaged metadata, would flood the log.
 Image.MAX_IMAGE_PIXELS = limits.PIXELS // 2
@@ -43,32 +44,38 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 def read_pixels(data: bytes, size: int) -> Pixels:
     """What the encoder sees of a whole image file."""
-    return to_pixels(open_picture(data, _OVERSAMPLING * size), size)
+    return to_pixels(_decode(data, OVERSAMPLING * size, max), size)
 
 
 def open_picture(data: bytes, at_least: int) -> Image.Image:
     """Upright, opaque RGB, fully decoded. A JPEG is scaled down while both sides allow."""
-    try:
-        file = _open(data)
-        file.draft(None, (at_least, at_least))
-        file.decodermaxblock = len(data)  # One call, so the GIL is not needed on the way.
-        file.load()
-        picture, turn = _to_rgb(file), _turn(file)
-    except BadInputError:
-        raise
-    except Image.DecompressionBombError as error:
-        raise BadInputError(f"the picture has more than {limits.PIXELS:,} pixels") from error
-    except Exception as error:  # Decoders report damage with almost any type of exception.
-        raise BadInputError(f"the picture is damaged or cut short: {error}") from error
-    return picture if turn is None else picture.transpose(turn)
+    return _decode(data, at_least, min)
 
 
 def to_pixels(picture: Image.Image, size: int, box: Box | None = None) -> Pixels:
     """The one framing, for shots and frames alike."""
     left, top, right, bottom = box or (0, 0, 1, 1)
-    width, height = picture.size
-    area = (left * width, top * height, right * width, bottom * height)
-    return np.asarray(picture.resize((size, size), Image.Resampling.BICUBIC, area))
+    area = (
+        left * picture.width,
+        top * picture.height,
+        right * picture.width,
+        bottom * picture.height,
+    )
+    sides = (area[2] - area[0], area[3] - area[1])
+    width, height = (max(1, round(side / (max(sides) / size or 1))) for side in sides)
+    pixels = np.zeros((size, size, 3), np.uint8)
+    x, y = (size - width) // 2, (size - height) // 2
+    fitted = picture.resize((width, height), Image.Resampling.BICUBIC, area)
+    pixels[y : y + height, x : x + width] = np.asarray(fitted)
+    return pixels
+
+
+def without_bars(pixels: Pixels) -> Pixels:
+    """The picture inside its framing, for statistics such as contrast."""
+    rows, columns = pixels.max(axis=(1, 2)) > 0, pixels.max(axis=0).max(axis=1) > 0
+    y, x = (int(min(lit.argmax(), lit[::-1].argmax())) for lit in (rows, columns))
+    # An odd margin leaves one more line of black after the picture than before it.
+    return pixels[y : max(y + 1, len(pixels) - y - 1), x : max(x + 1, len(pixels) - x - 1)]
 
 
 def shrink(data: bytes, max_bytes: int) -> bytes:
@@ -85,6 +92,24 @@ def shrink(data: bytes, max_bytes: int) -> bytes:
             return file.getvalue()
         side = int(0.9 * side * math.sqrt(max_bytes / file.tell()))
     raise BadInputError(f"no picture fits in {max_bytes} bytes")
+
+
+def _decode(data: bytes, at_least: int, which_side: Callable[[Iterable[int]], int]) -> Image.Image:
+    try:
+        file = _open(data)
+        measured = which_side(file.size)
+        width, height = (max(1, side * at_least // measured) for side in file.size)
+        file.draft(None, (width, height))
+        file.decodermaxblock = len(data)  # One call, so the GIL is not needed on the way.
+        file.load()
+        picture, turn = _to_rgb(file), _turn(file)
+    except BadInputError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise BadInputError(f"the picture has more than {limits.PIXELS:,} pixels") from error
+    except Exception as error:  # Decoders report damage with almost any type of exception.
+        raise BadInputError(f"the picture is damaged or cut short: {error}") from error
+    return picture if turn is None else picture.transpose(turn)
 
 
 def _open(data: bytes) -> ImageFile.ImageFile:

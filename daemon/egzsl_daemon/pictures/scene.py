@@ -10,11 +10,12 @@ from PIL import Image
 from egzsl_daemon.arrays import Pixels
 
 _CELLS = 112
-_TOLERANCES = {1: 40, 2: 20, 8: 8, 56: 3}
+_CELL_TOLERANCE = 32
+_SQUARE_TOLERANCES = {2: 14, 8: 8, 56: 3}
 """The levels by which a square of so many cells a side may move, in any colour.
 
-Noise averages out over a larger square, so a fainter change counts there. The smallest square
-sees a lamp, the next an object of 0.1% of the picture, and the largest a change of light.
+Noise averages out over a larger square, so a fainter change counts there. A cell sees a lamp,
+the smallest square an object of 0.1% of the picture, and the largest a change of light.
 """
 
 
@@ -33,11 +34,15 @@ class Scene:
         return cls(np.asarray(picture.resize((_CELLS, _CELLS), Image.Resampling.BOX)))
 
     def differs_from(self, other: "Scene") -> bool:
-        sums = self.cells.astype(np.int32) - other.cells
-        side = 1
-        for wanted, tolerance in _TOLERANCES.items():
-            sums, side = _pooled(sums, wanted // side), wanted
-            if np.abs(sums).max() > tolerance * side**2:
+        change = self.cells.astype(np.int32) - other.cells
+        if np.abs(change).max() > _CELL_TOLERANCE:
+            return True
+        pooled = 1
+        for side, tolerance in _SQUARE_TOLERANCES.items():
+            change, pooled = _pooled(change, side // 2 // pooled), side // 2
+            # The squares overlap by half, so that no object hides on a border between them.
+            rows = change[1:] + change[:-1]
+            if np.abs(rows[:, 1:] + rows[:, :-1]).max() > tolerance * side**2:
                 return True
         return False
 

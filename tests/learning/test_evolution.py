@@ -1,0 +1,177 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from safetensors.numpy import load, save
+
+from egzsl_daemon.learning.evolution.memory import CAPACITY
+from egzsl_daemon.learning.learner import Learner, Shard
+from egzsl_daemon.learning.linear import unit
+from egzsl_daemon.learning.taught import teach
+from support.world import World, feed
+
+
+def kept(progress):
+    return sum(each.kept for each in progress)
+
+
+def stored(learner, partitions=None):
+    shards = {p: learner.export_shard(p) for p in partitions or learner.partitions}
+    return {p: Shard(shard.class_ids, load(save(shard.arrays))) for p, shard in shards.items()}
+
+
+@pytest.mark.parametrize("shots", [0, [3] * 10 + [0] * 10, 3])
+def test_it_gains_from_every_start(shots):
+    world = World(classes=20, sense=0.7)
+    learner = Learner(world.teach(shots))
+    feed(learner, world.stream(2000)[0])
+    frozen, evolved = world.accuracy(learner)
+    assert evolved > frozen + 0.03
+    summary = learner.summary()
+    assert summary["frames"] > 1500 and not summary["rolled_back"]
+    assert all(facts["moved"] > 0 for facts in summary["classes"].values())
+
+
+def test_a_narrow_stream_helps_its_classes_and_spares_the_absent():
+    world = World(classes=40, sense=0.8)
+    learner = Learner(world.teach(0))
+    feed(learner, world.stream(2000, range(4))[0])
+    frozen, evolved = world.accuracy(learner, range(4))
+    assert evolved > frozen + 0.01
+    frozen, evolved = world.accuracy(learner, range(4, 40))
+    assert evolved > frozen - 0.02
+
+
+def test_nothing_is_built_on_meaningless_names():
+    world = World(classes=6, sense=0, noise=0.3)
+    learner = Learner(world.teach(0))
+    x, _ = world.stream(2000)
+    assert kept(feed(learner, x)) > 500
+    answers = learner.answer(x)
+    assert np.mean(answers.top[:, 0] == answers.frozen) > 0.97
+
+
+def test_evolution_that_fails_the_held_out_shots_is_rolled_back_with_one_event():
+    world = World(classes=20, sense=0.8)
+    learner = Learner(world.teach([10] * 10 + [0] * 10))
+    # The named classes now look like the shots, and the taught ones have moved far away.
+    world.looks[10:] = world.looks[:10] + 0.7 * world.looks[10:]
+    world.looks[:10] *= 2.5
+    world.noise = 0.3
+    reasons = [p.rolled_back for p in feed(learner, world.stream(1000)[0]) if p.rolled_back]
+    assert len(reasons) == 1 and "held-out shots fell" in reasons[0]
+    assert learner.summary()["rolled_back"]
+    assert np.array_equal(learner.weights, learner.taught.weights)
+
+
+@pytest.mark.parametrize("batch", [1, 500])
+def test_a_parked_scene_counts_once_even_when_it_returns(batch):
+    world = World()
+    learner = Learner(world.teach(5))
+    x, _ = world.stream(20)
+    scenes = x[learner.answer(x).known & (learner.answer(x).familiarity > 1)][:2]
+    flicker = unit(scenes[np.arange(600) // 100 % 2] + 0.03 * world.directions(600))
+    assert kept(feed(learner, flicker, batch)) == 2
+
+
+def test_strangers_background_and_overruled_frames_are_not_learned_from():
+    world = World(classes=3, noise=0.3)
+    learner = Learner(world.teach(10, background=[1]))
+    assert kept(feed(learner, World(seed=1).stream(300)[0])) == 0
+    assert kept(feed(learner, world.stream(300, [1])[0])) == 0
+    x, _ = world.stream(100, [0])
+    answers = learner.answer(x, np.tile([False, False, True], (100, 1)))
+    assert answers.known.any()
+    assert learner.learn(x, answers, ["camera"] * 100, 0).kept == 0
+
+
+def test_the_batch_size_does_not_change_what_is_learned():
+    world = World()
+    taught, (x, _) = world.teach(3), world.stream(700)
+    weights = []
+    for batch in (1, 33, 500):
+        learner = Learner(taught)
+        feed(learner, x, batch)
+        learner.export_shard(0)
+        weights.append(learner.weights)
+    assert np.allclose(weights[0], weights[1]) and np.allclose(weights[0], weights[2])
+
+
+@pytest.mark.parametrize("evolve", ["guarded", "paper"])
+@pytest.mark.parametrize("partitions", [1, 64])
+def test_shards_restore_the_same_weights(evolve, partitions):
+    world = World()
+    taught = world.teach(3)
+    learner, restored = Learner(taught, evolve), Learner(taught, evolve)
+    for partition in range(partitions):
+        feed(learner, world.stream(130)[0], partition=partition)
+    shards = stored(learner)
+    for _ in range(2):  # A shard replaces its partition, and is never added to it.
+        restored.import_shards(shards)
+        assert np.array_equal(restored.weights, learner.weights)
+    assert restored.partitions == set(range(partitions))
+    assert not np.allclose(learner.weights, taught.weights)
+
+    for mode in {"guarded", "paper", "off"} - {evolve}:
+        other = Learner(taught, mode)
+        other.import_shards(shards)
+        assert not other.partitions and np.array_equal(other.weights, taught.weights)
+    learner.reset()
+    assert not learner.partitions and np.array_equal(learner.weights, taught.weights)
+
+
+def test_three_replicas_end_within_a_point_of_one_learner():
+    world = World(classes=20, sense=0.7)
+    taught = world.teach(0)
+    single, replicas = Learner(taught), [Learner(taught) for _ in range(3)]
+    for _ in range(4):
+        for partition, replica in enumerate(replicas):
+            x, _ = world.stream(600)
+            feed(replica, x, partition=partition)
+            feed(single, x, partition=partition)
+        shards = {p: stored(replica, [p])[p] for p, replica in enumerate(replicas)}
+        for partition, replica in enumerate(replicas):
+            replica.import_shards({p: shard for p, shard in shards.items() if p != partition})
+    x, labels = world.stream(10_000)
+    alone, *pooled = (np.mean(each.answer(x).top[:, 0] == labels) for each in (single, *replicas))
+    assert alone > np.mean(single.answer(x).frozen == labels) + 0.03
+    assert pooled == pytest.approx([alone] * 3, abs=0.01)
+
+
+def test_gains_outlive_a_lesson_that_forgets_and_reorders_classes():
+    world = World(classes=20, sense=0.7)
+    lesson = world.curriculum(0)
+    learner = Learner(teach(lesson, world))
+    feed(learner, world.stream(2000)[0])
+    shards, later = stored(learner), teach(replace(lesson, classes=lesson.classes[:0:-1]), world)
+    restarted = Learner(later)
+    restarted.import_shards(shards)
+    learner.adopt(later)
+    assert np.array_equal(learner.weights, restarted.weights)
+    x, labels = world.stream(3000, range(1, 20))
+    answers = learner.answer(x)
+    assert np.mean(answers.top[:, 0] == 19 - labels) > np.mean(answers.frozen == 19 - labels) + 0.03
+    learner.adopt(world.teach([]))
+    assert learner.weights.shape == (0, 96)
+
+
+def test_memory_stays_bounded_with_ten_thousand_cameras():
+    world = World(dimension=32, noise=0.7)
+    learner, progress = Learner(world.teach(5)), []
+    for turn in range(80):
+        x, _ = world.stream(500)
+        cameras = [f"camera{(turn * 500 + row) % 10_000}" for row in range(500)]
+        progress.append(learner.learn(x, learner.answer(x), cameras, turn % 64))
+    assert kept(progress) > 2 * CAPACITY and kept(progress[-10:]) > 0
+    assert sum(len(shard.arrays["frames"]) for shard in stored(learner).values()) == CAPACITY
+
+
+def test_another_head_answers_and_evolves():
+    world = World(classes=20, sense=0.7)
+    by_name = world.teach(0)
+    learner = Learner(world.teach(2).with_head(by_name))
+    x, _ = world.stream(2000)
+    assert np.array_equal(learner.answer(x).top[:, 0], by_name.logits(x).argmax(axis=1))
+    feed(learner, x)
+    frozen, evolved = world.accuracy(learner)
+    assert evolved > frozen + 0.02

@@ -1,0 +1,133 @@
+from dataclasses import asdict, replace
+from json import dumps
+
+import numpy as np
+import pytest
+
+from egzsl_daemon.learning.gaussians import SHARED, posterior_means
+from egzsl_daemon.learning.learner import Learner
+from egzsl_daemon.learning.report import review
+from egzsl_daemon.learning.taught import teach
+from support.world import World, feed
+
+
+def accuracy(world, taught, classes=None):
+    return world.accuracy(Learner(taught, "off"), classes)[0]
+
+
+@pytest.mark.parametrize("evolve", ["guarded", "paper", "off"])
+@pytest.mark.parametrize(
+    "shots", [[], [0], [1], [5], [0, 0], [1, 1], [2, 0], [5, 1, 0], [1, 1, 1, 0], [3, 2, 9, 0, 0]]
+)
+def test_every_shape_of_lesson_answers_and_evolves(shots, evolve):
+    world = World()
+    learner = Learner(world.teach(shots), evolve)
+    x, _ = world.stream(250)
+    with np.errstate(divide="raise", invalid="raise", over="raise"):
+        feed(learner, x)
+        answers = learner.answer(x)
+    assert answers.top.shape == answers.scores.shape == (250, min(5, len(shots)))
+    assert answers.scores.dtype == learner.weights.dtype == np.float32
+    assert np.isfinite(learner.weights).all() and np.isfinite(answers.familiarity).all()
+    assert (np.diff(answers.scores, axis=1) <= 0).all()
+    assert answers.known.any() == bool(shots)
+    assert learner.answer(x[:0]).top.shape == (0, min(5, len(shots)))
+    dumps([learner.summary(), asdict(review(learner.taught))], allow_nan=False)
+
+
+def test_identical_shots_of_different_classes_give_finite_weights():
+    world = World()
+    lesson = world.curriculum([3, 3])
+    same = replace(lesson, embeddings=lesson.embeddings[[0] * 6])
+    assert np.isfinite(teach(same, world).weights).all()
+
+
+def test_sessions_and_the_previous_model_change_nothing():
+    world = World()
+    lesson = world.curriculum(4)
+    split = replace(lesson, sessions=np.arange(48) + 1, closed_sessions=48)
+    again = teach(split, world, previous=world.teach(2))
+    assert np.array_equal(teach(lesson, world).weights, again.weights)
+
+
+def test_names_and_shots_together_beat_either():
+    world, nameless = World(), World(sense=0)
+    both = accuracy(world, world.teach(3))
+    assert both > accuracy(world, world.teach(0)) + 0.03
+    assert both > accuracy(nameless, nameless.teach(3)) + 0.03
+
+
+@pytest.mark.parametrize("shots", [1, 5])
+@pytest.mark.parametrize("spread", [1, 0.01])
+def test_shots_win_over_meaningless_names_at_any_scale(shots, spread):
+    world = World(classes=4, dimension=32, sense=0, noise=0.1, spread=spread)
+    assert accuracy(world, world.teach(shots)) > 0.95
+
+
+def test_one_class_with_shots_stands_among_named_ones():
+    world = World(classes=4, sense=0.9, noise=0.2)
+    world.meanings[0] = world.directions(1)[0]
+    taught = world.teach([5, 0, 0, 0])
+    assert accuracy(world, taught, [0]) > 0.9
+    assert accuracy(world, taught, [1, 2, 3]) > 0.9
+
+
+def test_well_taught_classes_do_not_crowd_out_new_ones():
+    world = World(classes=20)
+    new = range(10, 20)
+    among_equals = accuracy(world, world.teach(5), new)
+    assert accuracy(world, world.teach([300] * 10 + [5] * 10), new) > among_equals - 0.05
+
+
+def test_scores_are_calibrated():
+    world = World(classes=30, noise=0.8)
+    x, labels = world.stream(4000)
+    answers = Learner(world.teach(8)).answer(x)
+    right = np.mean(answers.frozen == labels)
+    assert 0.3 < right < 0.9
+    assert answers.scores[:, 0].mean() == pytest.approx(right, abs=0.07)
+
+
+def test_posterior_means_are_those_of_the_plain_gaussian_process():
+    random = np.random.default_rng(0)
+    kinship, counts = random.normal(size=(6, 3)), np.array([4.0, 1, 0, 9, 0, 2])
+    averages, seen = random.normal(size=(6, 5)), counts > 0
+    kernel = (SHARED * kinship @ kinship.T + (1 - SHARED) * np.eye(6)) / 2
+    gain = kernel[:, seen] @ np.linalg.inv(kernel[seen][:, seen] + np.diag(1 / counts[seen]))
+    means, doubt = posterior_means(kinship, counts, counts[:, None] * averages, strength=2)
+    assert np.allclose(means, gain @ averages[seen], atol=1e-5)
+    assert np.allclose(doubt, 1 - np.diag(gain @ kernel[seen]) / np.diag(kernel), atol=1e-5)
+
+
+def test_classes_that_are_not_allowed_score_exactly_zero():
+    world = World()
+    x, _ = world.stream(50)
+    allowed = np.zeros((50, 12), bool)
+    allowed[1:, [3, 7]] = True
+    answers = Learner(world.teach(5)).answer(x, allowed)
+    assert (np.sort(answers.top[1:, :2]) == [3, 7]).all()
+    assert np.isin(answers.frozen[1:], [3, 7]).all()
+    assert all(len(set(row)) == 5 for row in answers.top)
+    assert np.allclose(answers.scores[1:].sum(axis=1), 1) and not answers.scores[:, 2:].any()
+    assert not answers.known[0] and not answers.scores[0].any()
+    assert np.array_equal(answers.select(np.array([4, 2])).top, answers.top[[4, 2]])
+
+
+def test_the_review_is_not_fooled_by_shots_that_are_only_memorised():
+    world = World(sense=0, noise=50)
+    taught = world.teach(5)
+    assert review(taught).accuracy < 0.25
+
+
+def test_the_review_finds_a_mislabelled_shot_and_its_confusion():
+    world = World(classes=4, noise=0.25)
+    lesson = world.curriculum(10)
+    lesson.embeddings[0] = world.frames([2])[0]
+    report = review(teach(lesson, world))
+    assert report.suspects == [("shot0", "id2")]
+    assert report.confusions == [("id0", "id2", 1)]
+    assert report.class_accuracy == {"id0": 0.9, "id1": 1, "id2": 1, "id3": 1}
+
+
+def test_single_shots_cannot_be_reviewed():
+    assert review(World().teach(1)).accuracy is None

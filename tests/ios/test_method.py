@@ -53,6 +53,7 @@ def test_loss_and_gradients_are_the_papers(session, scenes, plain, quickly, monk
     """With every class on the shortlist and every shot in the batch, nothing is estimated."""
     monkeypatch.setattr(training, "RIVALS", len(NAMES))
     monkeypatch.setattr(training, "RIVAL_MARGIN", np.inf)
+    monkeypatch.setattr(training, "EXACT_SHARE", 1)
     monkeypatch.setattr(towers, "PASSES_KEPT", 1)
     curriculum = scenes.curriculum({1: BASE, 2: LATER})
     head, plan = quickly(curriculum), list(plan_sessions(curriculum, ""))[session]
@@ -112,7 +113,7 @@ def test_every_ablation_trains_a_different_head(text, scenes):
         head = teach_ios(curriculum, text, head, replace(recipe, base_steps=2, later_steps=2))
         logits = head.logits(x)
         assert np.isfinite(logits).all()
-        results.add(logits.tobytes())
+        results.add((logits.tobytes(), len(head.pool.keys)))
     assert len(results) == len(ABLATIONS) + 1
 
 

@@ -10,6 +10,8 @@ from msgspec import structs
 
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.learning.ios import store
+from egzsl_daemon.learning.ios.recipe import Recipe
+from egzsl_daemon.learning.ios.teaching import teach_ios
 
 BASE = {"cat": 5, "dog": 5}
 THREE = {1: BASE, 2: {"van": 3, "bus": 3}, 3: {"pallet": 2}}
@@ -120,9 +122,9 @@ def test_a_change_trains_from_its_session_on(change, again, scenes, quickly, tra
     assert head.logits(changed.embeddings).shape == (len(changed.labels), len(changed.classes))
 
 
-def test_200_one_shot_sessions(scenes, quickly, trained):
+def test_200_one_shot_sessions(text, scenes, trained):
     curriculum = scenes.curriculum({n: {f"part {n}": 1} for n in range(1, 201)})
-    head = quickly(curriculum)
+    head = teach_ios(curriculum, text, None, Recipe(later_steps=1))
     assert [len(classes) for classes in trained] == [10] + [1] * 190
     assert len(head.pool.keys) == 200
     logits = head.logits(curriculum.embeddings)

@@ -8,13 +8,18 @@ from egzsl_daemon.arrays import Floats, Indexes
 @dataclass(frozen=True)
 class TaughtClass:
     id: str
-    """Stays the same through a rename. A class that is forgotten and taught again gets a new one."""
+    """Stays the same through a rename. A class forgotten and taught again gets a new one."""
     name: str
     description: str = ""
     background: bool = False
     """Frames of a background class are answered as unknown."""
     session: int = 0
     """The learning session that added it; 0 for a class named on the command line."""
+
+    @property
+    def phrase(self) -> str:
+        """What the text encoder is told."""
+        return f"{self.name}, {self.description}" if self.description else self.name
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,7 @@ class Names:
         if not classes:
             nothing = np.zeros((0, text.dimension), np.float32)
             return cls(nothing, nothing, text.logit_scale)
-        phrases = [f"{c.name}, {c.description}" if c.description else c.name for c in classes]
-        prompts = [template.format(phrase) for phrase in phrases for template in TEMPLATES]
+        prompts = [template.format(c.phrase) for c in classes for template in TEMPLATES]
         vectors = text.encode(prompts).reshape(len(classes), len(TEMPLATES), -1).mean(axis=1)
         generic = [TEMPLATES[0].format(word.strip()) for word in _ANYTHING.split(",")]
         return cls(unit(vectors), text.encode(generic), text.logit_scale)

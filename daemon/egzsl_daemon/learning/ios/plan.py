@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from egzsl_daemon.arrays import Indexes
-from egzsl_daemon.learning.curriculum import Curriculum, TaughtClass
+from egzsl_daemon.learning.curriculum import Curriculum
 
 BASE_CLASSES = 2
 BASE_SHOTS = 10
@@ -24,10 +24,6 @@ class Plan:
     earlier_shots: Indexes
 
 
-def phrase_of(taught: TaughtClass) -> str:
-    return f"{taught.name}, {taught.description}" if taught.description else taught.name
-
-
 def plan_sessions(curriculum: Curriculum, method: str) -> Iterator[Plan]:
     """The closed sessions that have shots. `method` stands for the model and the recipe."""
     digest, seed = hashlib.sha256(method.encode()), hashlib.sha256()
@@ -41,7 +37,7 @@ def plan_sessions(curriculum: Curriculum, method: str) -> Iterator[Plan]:
             continue
         classes = [curriculum.classes[label] for label in labels]
         shots = [curriculum.shot_ids[row] for row in rows]
-        content = ascii((shots, [(c.id, phrase_of(c)) for c in classes])).encode()
+        content = ascii((shots, [(c.id, c.phrase) for c in classes])).encode()
         seed.update(content)
         digest.update(content + curriculum.embeddings[rows].tobytes())
         yield Plan(digest.hexdigest()[:32], int(seed.hexdigest()[:15], 16), rows, order[:start])

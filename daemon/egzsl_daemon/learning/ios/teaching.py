@@ -10,7 +10,7 @@ from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.learning.curriculum import Curriculum
 from egzsl_daemon.learning.ios.head import Classifiers, IosHead, ServedClass
-from egzsl_daemon.learning.ios.plan import phrase_of, plan_sessions
+from egzsl_daemon.learning.ios.plan import plan_sessions
 from egzsl_daemon.learning.ios.prompts import biased
 from egzsl_daemon.learning.ios.recipe import Recipe
 from egzsl_daemon.learning.ios.session import Session
@@ -71,7 +71,7 @@ def _served_classes(
     # An untrained class never learned to live with the bias, so its span starts with the mean
     # bias taken off. Its anchor is then the plain classifier of its name.
     base = sessions[0]
-    untrained = {c.id: phrase_of(c) for c in curriculum.classes if c.id not in served}
+    untrained = {c.id: c.phrase for c in curriculum.classes if c.id not in served}
     names = text.encode([f"{CONTEXT} {phrase}." for phrase in untrained.values()])
     for (class_id, phrase), name in zip(untrained.items(), torch.tensor(names), strict=True):
         span = biased(tower.span(phrase), -base.mean_bias)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from egzsl_daemon.learning.curriculum import Curriculum
-from egzsl_daemon.learning.ios.plan import Plan, phrase_of
+from egzsl_daemon.learning.ios.plan import Plan
 from egzsl_daemon.learning.ios.prompts import Pool, biased, fitted
 from egzsl_daemon.learning.ios.recipe import Recipe
 from egzsl_daemon.learning.ios.session import Session, classes_of, pool_of
@@ -22,13 +22,15 @@ BATCH = 8
 """Those of them that are also scored under their own bias, for their class and its rivals."""
 RIVALS = 3
 RIVAL_MARGIN = 5.0
+EXACT_SHARE = 0.5
+"""Of the loss. The rest is the anchors' own, which keeps them fit to draw up shortlists."""
 LEAST_TRUST = 0.07
-# Adam, for token embeddings and prompts.
+# Adam, for the class-wise embeddings.
 RATE = 0.003
 WARM_UP_STEPS = 3
 ADAM_BETAS = (0.8, 0.99)
-# The paper's SGD, for keys and the key map.
-KEY_RATE = 0.002
+# The paper's SGD, for keys, prompts and the key map.
+PAIR_RATE = 0.002
 MOMENTUM = 0.9
 DECAY = 0.0005
 
@@ -63,7 +65,7 @@ class Trainer:
         self._shots = self.y.bincount(minlength=len(index)).clamp(min=1)
         self._weights = 1 / self._shots[self.y]  # Every class weighs the same.
 
-        phrases = {c.id: phrase_of(c) for c in curriculum.classes}
+        phrases = {c.id: c.phrase for c in curriculum.classes}
         named = {c: tower.span(phrases[c]) for c in own}
         self._names = tower.encode(list(named.values()))
         # Worse names hold their classes less, and leave them further to go.
@@ -87,14 +89,16 @@ class Trainer:
 
     def train(self) -> Session:
         steps = self._recipe.later_steps if self._earlier else self._recipe.base_steps
-        tokens = torch.optim.Adam([*self.changes, *self.prompts], betas=ADAM_BETAS)
-        keys = torch.optim.SGD([self.keys, self.key_map], KEY_RATE, MOMENTUM, weight_decay=DECAY)
+        tokens = torch.optim.Adam(self.changes, betas=ADAM_BETAS)
+        pairs = torch.optim.SGD(
+            [*self.prompts, self.keys, self.key_map], PAIR_RATE, MOMENTUM, weight_decay=DECAY
+        )
         for step in range(steps):
             crowd = torch.multinomial(self._weights, CROWD, True, generator=self._random)
             torch.autograd.backward(self.loss(crowd, crowd[:BATCH]))
             pace = min((step + 1) / WARM_UP_STEPS, 1 - step / steps)
             tokens.param_groups[0]["lr"] = self._rate * pace
-            for optimizer in (tokens, keys):
+            for optimizer in (tokens, pairs):
                 optimizer.step()
                 optimizer.zero_grad()
         with torch.no_grad():
@@ -130,7 +134,7 @@ class Trainer:
 
         drift = (own - self._names).square().sum(dim=1) / self._shots[: len(own)]
         prior: Tensor = self._prior * drift.sum() / self._weights.sum()
-        return losses.dot(repeats / len(crowd)) + left_out + prior
+        return losses.dot(repeats / len(crowd)) + EXACT_SHARE * left_out + prior
 
     def spans(self) -> list[Tensor]:
         """E of the session's own classes, as it stands."""

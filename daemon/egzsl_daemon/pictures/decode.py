@@ -2,9 +2,10 @@
 
 import io
 import math
+import threading
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 
 import numpy as np
@@ -36,6 +37,9 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _SHRUNK_SIDE = 2048
+# A few kilobytes of PNG can unpack to a gigabyte, so memory must not grow with the decoder count.
+_HUGE = 16_000_000
+_one_huge_picture = threading.Lock()
 
 # Pillow raises at twice this. Its warnings, of size and of damaged metadata, would flood the log.
 Image.MAX_IMAGE_PIXELS = limits.PIXELS // 2
@@ -97,12 +101,20 @@ def shrink(data: bytes, max_bytes: int) -> bytes:
 def _decode(data: bytes, at_least: int, which_side: Callable[[Iterable[int]], int]) -> Image.Image:
     try:
         file = _open(data)
+        if max(file.size) > limits.SIDE:
+            raise BadInputError(f"the picture has a side of more than {limits.SIDE:,} pixels")
         measured = which_side(file.size)
         width, height = (max(1, side * at_least // measured) for side in file.size)
         file.draft(None, (width, height))
         file.decodermaxblock = len(data)  # One call, so the GIL is not needed on the way.
-        file.load()
-        picture, turn = _to_rgb(file), _turn(file)
+        with _one_huge_picture if file.width * file.height > _HUGE else nullcontext():
+            file.load()
+            turn, picture = _turn(file), _to_rgb(file)
+            if picture.width * picture.height > _HUGE:
+                picture = picture.reduce(
+                    max(1, min(picture.width // width, picture.height // height))
+                )
+                file.close()
     except BadInputError:
         raise
     except Image.DecompressionBombError as error:

@@ -1,8 +1,9 @@
 """How closely the served encoder follows open_clip, decoding included.
 
     python benchmarks/fidelity.py --images SET... --clips VIDEO...
+    python benchmarks/fidelity.py --framing SET... --backgrounds VIDEO...
 
-A SET has test/<class>/ folders of pictures. The standard is open_clip in fp32, on a full decode
+A SET has train/<class>/ and test/<class>/ folders of pictures. The standard is open_clip in fp32, on a full decode
 by Pillow with its `longest` framing. Top-1 is by class name.
 """
 
@@ -19,11 +20,12 @@ from PIL import Image, ImageOps
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import DEFAULT_MODEL, cache_path, resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
-from egzsl_daemon.pictures.decode import read_pixels
+from egzsl_daemon.pictures.decode import read_pixels, to_pixels
 from egzsl_daemon.pictures.scene import Scene
 
 REFRESH_SECONDS = 1
 FULL_HD = (1920, 1080)
+WIDE = (640, 360)
 
 
 class Encoders:
@@ -35,6 +37,9 @@ class Encoders:
 
     def served(self, files):
         return self.image.encode(np.stack([read_pixels(file, self.size) for file in files]))
+
+    def names(self, classes):
+        return self.text.encode([f"a photo of a {name.replace('_', ' ')}." for name in classes])
 
     def standard(self, files):
         """Kept on disk, since this is the slow side."""
@@ -89,7 +94,7 @@ def report_images(encoders, folder, most):
     paths = spread(sorted((folder / "test").glob("*/*")), most)
     truth = np.array([classes.index(path.parent.name) for path in paths])
     files = [path.read_bytes() for path in paths]
-    names = encoders.text.encode([f"a photo of a {name.replace('_', ' ')}." for name in classes])
+    names = encoders.names(classes)
     served, standard = encoders.served(files), encoders.standard(files)
     ours, theirs = ((vectors @ names.T).argmax(axis=1) for vectors in (served, standard))
     print(
@@ -125,15 +130,47 @@ def report_clip(encoders, path, most):
     print(f"  encoded, as 1080p JPEGs: {compare([(file, file) for file in enlarged])}")
 
 
+def report_framing(encoders, folder, videos):
+    """Padding against squashing, on 16:9 pictures made from a training photo of each class."""
+    classes = sorted(path for path in (folder / "train").iterdir() if path.is_dir())
+    backgrounds = []
+    for path in videos:
+        with av.open(path) as video:
+            backgrounds.append(next(video.decode(video=0)).to_image().resize(WIDE))
+    side = WIDE[1] * 3 // 5
+    made = {"cut": [], "pasted": []}
+    for index, path in enumerate(classes):
+        first, second = (Image.open(file).convert("RGB") for file in sorted(path.iterdir())[:2])
+        made["cut"].append(ImageOps.fit(first, WIDE))
+        frame = backgrounds[index % len(backgrounds)].copy()
+        place = (index * 53 % (WIDE[0] - side), index * 31 % (WIDE[1] - side))
+        frame.paste(ImageOps.fit(second, (side, side)), place)
+        made["pasted"].append(frame)
+
+    names, size = encoders.names(path.name for path in classes), encoders.size
+    for how, pictures in made.items():
+        padded = np.stack([to_pixels(picture, size) for picture in pictures])
+        squashed = np.stack([picture.resize((size, size)) for picture in pictures])
+        pad, squash = (
+            np.mean((encoders.image.encode(pixels) @ names.T).argmax(axis=1) == range(len(names)))
+            for pixels in (padded, squashed)
+        )
+        print(f"{folder.name}, {how}: top-1 {pad:.0%} padded, {squash:.0%} squashed")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--images", type=Path, nargs="+", default=[], metavar="SET")
     parser.add_argument("--clips", type=Path, nargs="+", default=[], metavar="VIDEO")
+    parser.add_argument("--framing", type=Path, nargs="+", default=[], metavar="SET")
+    parser.add_argument("--backgrounds", type=Path, nargs="+", metavar="VIDEO")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--device", choices=["auto", "cuda", "cpu"], default="auto")
     parser.add_argument("--most-images", type=int, default=1000, help="compared from each set")
     parser.add_argument("--most-frames", type=int, default=40, help="compared from each clip")
     options = parser.parse_args()
+    if options.framing and not options.backgrounds:
+        parser.error("--framing needs --backgrounds")
 
     encoders = Encoders(options.model, options.device)
     print(f"{encoders.folder.manifest.name}, {encoders.image.precision}, {encoders.image.provider}")
@@ -141,6 +178,8 @@ def main():
         report_images(encoders, folder, options.most_images)
     for path in options.clips:
         report_clip(encoders, path, options.most_frames)
+    for folder in options.framing:
+        report_framing(encoders, folder, options.backgrounds)
 
 
 if __name__ == "__main__":

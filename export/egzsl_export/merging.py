@@ -1,8 +1,7 @@
 """Less work a picture: late in the tower, tokens that matter little join ones that they resemble.
 
 As in Bolya et al., "Token Merging" (2023), a merged token is the mean of its members and draws
-attention in proportion to their number. Here the choice also weighs the class token's attention,
-which cut the error to a third.
+attention in proportion to their number. Here the choice also weighs the class token's attention.
 """
 
 import numpy as np

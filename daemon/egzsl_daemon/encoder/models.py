@@ -23,9 +23,8 @@ def cache_path() -> Path:
 
 def resolve_model(name: str) -> ModelFolder:
     """The folder for ARCH/TAG, an `hf-hub:` name or a path. Only a first use needs a network."""
-    given = Path(name).expanduser()
-    with suppress(OSError):
-        if name and given.is_dir():
+    with suppress(OSError, RuntimeError):  # Too long for a path, or no such user's home.
+        if name and (given := Path(name).expanduser()).is_dir():
             return ModelFolder.open(given)
     if not _MODEL_NAME.fullmatch(name):
         raise UserError(

@@ -17,7 +17,7 @@ from egzsl_export.progress import steps
 from egzsl_export.samples import calibration_pixels
 
 _TOKENS = 6400  # About twice the widest input of a base-size model.
-_PHOTOS = range(16, 64)
+_FEWEST_PICTURES, _MOST_PICTURES = 16, 64
 _TOKENS_A_BATCH = 1600
 
 
@@ -69,9 +69,8 @@ class _Recording(Operators):
 def calibrate(tower: ImageTower, scratch: Path) -> dict[Linear, Statistics]:
     """For each block's key (which stands for query and value too), out, up and down layers."""
     tokens = len(tower.positions)
-    pixels = calibration_pixels(
-        tower.size, min(max(_TOKENS // tokens, _PHOTOS.start), _PHOTOS.stop)
-    )
+    count = min(max(_TOKENS // tokens, _FEWEST_PICTURES), _MOST_PICTURES)
+    pixels = calibration_pixels(tower.size, count)
     ops = _Recording()
     image_network(ops, tower)
     layers = [layer for b in tower.blocks for layer in (b.key, b.out, b.up, b.down)]

@@ -3,8 +3,8 @@
     python benchmarks/fidelity.py --images SET... --clips VIDEO...
     python benchmarks/fidelity.py --framing SET... --backgrounds VIDEO...
 
-A SET has train/<class>/ and test/<class>/ folders of pictures. The standard is open_clip in fp32, on a full decode
-by Pillow with its `longest` framing. Top-1 is by class name.
+A SET has train/<class>/ and test/<class>/ folders of pictures. The standard is open_clip in fp32,
+on a full decode by Pillow with its `longest` framing. Top-1 is by class name.
 """
 
 import argparse

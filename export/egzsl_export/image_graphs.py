@@ -1,7 +1,6 @@
 """The image graph in each precision. One that strays from open_clip is left out."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +20,10 @@ from egzsl_export.int8.calibration import calibrate
 from egzsl_export.int8.operators import Int8Operators
 from egzsl_export.int8.quantize import quantize
 from egzsl_export.layers import ImageTower
-from egzsl_export.merging import merging_plan
 from egzsl_export.networks import image_network
 from egzsl_export.operators import Operators, UnfusedOperators
 from egzsl_export.progress import say
 from egzsl_export.source import UnsupportedError
-
-_MERGED_PARITY = 0.9975  # Merging costs a crowded picture more than it costs the parity photos.
 
 
 def write_image_graphs(
@@ -36,37 +32,32 @@ def write_image_graphs(
     """Returns the mean cosine to open_clip of each precision that was kept."""
     parity: dict[Precision, float] = {}
 
-    def write(
-        precision: Precision, tower: ImageTower, graphs: Mapping[str, Operators], least: float
-    ) -> bool:
+    def write(precision: Precision, tower: ImageTower, graphs: Mapping[str, Operators]) -> None:
         weights = folder / f"image.{precision}.safetensors"  # The graphs of a precision share it.
         for name, ops in graphs.items():
             ops.graph.save(folder / name, weights, {"vectors": image_network(ops, tower)})
         cosine = min(_mean_cosine(folder / name, reference) for name in graphs)
         say(f"The {precision} image encoder has a mean cosine of {cosine:.4f} to open_clip")
-        if cosine < least:
-            say(f"That is below {least}, so this graph is left out")
+        if cosine >= PARITY:
+            parity[precision] = round(cosine, 5)
+        else:
+            say(f"That is below {PARITY}, so {precision} is left out")
             for file in (weights, *(folder / name for name in graphs)):
                 file.unlink()
-            return False
-        parity[precision] = round(cosine, 5)
-        return True
 
-    if not write("fp32", tower, {image_graph("fp32"): Operators(Graph(), np.float32)}, EXACT):
+    write("fp32", tower, {image_graph("fp32"): Operators(Graph(), np.float32)})
+    if parity.get("fp32", 0) < EXACT:
         raise UnsupportedError("its image tower has layers that the exporter does not know")
-
-    for_gpus = {
-        image_graph("fp16"): Operators(Graph(), np.float16),
-        TENSORRT_GRAPH: UnfusedOperators(Graph(), np.float16),
-    }
-    write("fp16", tower, for_gpus, PARITY)
-
-    dense = quantize(tower, calibrate(tower, folder))
-    merging = replace(dense, merges=merging_plan(tower))
-    for variant in (merging, dense) if merging.merges else (dense,):
-        least = _MERGED_PARITY if variant.merges else PARITY
-        if write("int8", variant, {image_graph("int8"): Int8Operators(Graph())}, least):
-            break
+    write(
+        "fp16",
+        tower,
+        {
+            image_graph("fp16"): Operators(Graph(), np.float16),
+            TENSORRT_GRAPH: UnfusedOperators(Graph(), np.float16),
+        },
+    )
+    quantized = quantize(tower, calibrate(tower, folder))
+    write("int8", quantized, {image_graph("int8"): Int8Operators(Graph())})
     return parity
 
 

@@ -1,7 +1,6 @@
 """A transformer's weights as plain arrays, whichever library they came from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.encoder.folder import Activation
@@ -56,8 +55,6 @@ class ImageTower:
     probe: Floats | None
     last_norm: Norm | None
     projection: Linear | None
-    merges: Mapping[int, int] = field(default_factory=dict)
-    """How many tokens go on from the attention of which block."""
 
 
 @dataclass(frozen=True, eq=False)

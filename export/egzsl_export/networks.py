@@ -4,30 +4,30 @@ import numpy as np
 
 from egzsl_export.graph import Value, onnx_type
 from egzsl_export.layers import Block, ImageTower, Linear, TextTower
-from egzsl_export.merging import class_attention, merge
 from egzsl_export.operators import Operators
 
 
 def image_network(ops: Operators, tower: ImageTower) -> str:
     """From uint8 `pixels` [pictures, size, size, 3] to unit vectors."""
     tokens, width = tower.positions.shape
+    shape = [-1, tokens, width]
     x = _embed_patches(ops, tower)
     if tower.first_norm:
         x = ops.norm(x, tower.first_norm)
+    *blocks, last = tower.blocks
+    for block in blocks:
+        x = _block(ops, x, block, shape, causal=False)
 
-    sizes = None
-    for index, block in enumerate(tower.blocks[:-1]):
-        shape = [-1, tokens, width]
-        inputs = _attention_inputs(ops, ops.norm(x, block.attention_norm), shape, block)
-        x = ops.op("Add", x, _attend(ops, inputs, block, _size_bias(ops, sizes, tokens)))
-        if keep := tower.merges.get(index):
-            attention = class_attention(ops, *inputs[:2], sizes, block.heads, width)
-            x = ops.op("Reshape", x, shape)
-            x, sizes = merge(ops, x, ops.norm(x, block.mlp_norm), attention, sizes, tokens, keep)
-            x, tokens = ops.op("Flatten", x, axis=2), keep
-        x = _mlp(ops, x, block)
-
-    x = _last_block(ops, x, [-1, tokens, width], sizes, tower)
+    # Only one token is read at the end, so only that one asks a query and passes the last MLP.
+    normed = ops.norm(x, last.attention_norm)
+    first = _token(ops, x, shape, 0)
+    if tower.probe is None:
+        asked = _attend(ops, _token(ops, normed, shape, 0), [-1, 1, width], normed, shape, last)
+        x = ops.op("Add", first, asked)
+    else:
+        probes = ops.op("Expand", ops.floats(tower.probe), ops.op("Shape", first))
+        x = _attend(ops, probes, [-1, 1, width], normed, shape, last)
+    x = _mlp(ops, x, last)
     if tower.last_norm:
         x = ops.norm(x, tower.last_norm)
     return ops.unit_rows(ops.linear(x, tower.projection) if tower.projection else x)
@@ -43,8 +43,7 @@ def text_network(ops: Operators, tower: TextTower) -> str:
     shape = ops.op("Shape", x)
     x = ops.op("Flatten", x, axis=2)
     for block in tower.blocks:
-        inputs = _attention_inputs(ops, ops.norm(x, block.attention_norm), shape, block)
-        x = _mlp(ops, ops.op("Add", x, _attend(ops, inputs, block, causal=tower.causal)), block)
+        x = _block(ops, x, block, shape, tower.causal)
     x = ops.norm(_token(ops, x, shape, -1), tower.last_norm)
     if "text_projection" in weights:
         return ops.unit_rows(ops.op("MatMul", x, weights["text_projection"]))
@@ -70,44 +69,27 @@ def _embed_patches(ops: Operators, tower: ImageTower) -> str:
     return ops.op("Flatten", ops.op("Add", x, ops.floats(tower.positions)), axis=2)
 
 
-def _last_block(
-    ops: Operators, x: str, shape: list[int], sizes: str | None, tower: ImageTower
-) -> str:
-    """Only one token is read at the end, so only that one asks a query and passes the MLP."""
-    block = tower.blocks[-1]
-    normed, first = ops.norm(x, block.attention_norm), _token(ops, x, shape, 0)
-    if tower.probe is None:
-        asking = _token(ops, normed, shape, 0)
-    else:
-        asking = ops.op("Expand", ops.floats(tower.probe), ops.op("Shape", first))
-    inputs = (
-        ops.op("Unsqueeze", ops.linear(asking, block.query), [1]),
-        ops.op("Reshape", ops.linear(normed, block.key), shape),
-        ops.op("Reshape", ops.linear(normed, block.value), shape),
-    )
-    answer = _attend(ops, inputs, block, _size_bias(ops, sizes, 1))
-    return _mlp(ops, ops.op("Add", first, answer) if tower.probe is None else answer, block)
-
-
-def _attention_inputs(ops: Operators, x: str, shape: Value, block: Block) -> tuple[str, str, str]:
-    layers = (block.query, block.key, block.value)
-    query, key, value = (ops.op("Reshape", ops.linear(x, layer), shape) for layer in layers)
-    return query, key, value
+def _block(ops: Operators, x: str, block: Block, shape: Value, causal: bool) -> str:
+    normed = ops.norm(x, block.attention_norm)
+    x = ops.op("Add", x, _attend(ops, normed, shape, normed, shape, block, causal))
+    return _mlp(ops, x, block)
 
 
 def _attend(
-    ops: Operators, inputs: tuple[str, str, str], block: Block, bias: str = "", causal: bool = False
+    ops: Operators,
+    asking: str,
+    asking_shape: Value,
+    asked: str,
+    asked_shape: Value,
+    block: Block,
+    causal: bool = False,
 ) -> str:
+    query = ops.op("Reshape", ops.linear(asking, block.query), asking_shape)
+    key = ops.op("Reshape", ops.linear(asked, block.key), asked_shape)
+    value = ops.op("Reshape", ops.linear(asked, block.value), asked_shape)
     width = len(block.out.bias)
-    mixed = ops.attention(*inputs, block.heads, width, bias, causal)
+    mixed = ops.attention(query, key, value, block.heads, width, causal)
     return ops.linear(ops.op("Reshape", mixed, [-1, width]), block.out)
-
-
-def _size_bias(ops: Operators, sizes: str | None, queries: int) -> str:
-    """A token that stands for n patches draws the attention of n."""
-    if sizes is None:
-        return ""
-    return ops.op("Expand", ops.op("Unsqueeze", ops.op("Log", sizes), [1]), [1, 1, queries, 1])
 
 
 def _mlp(ops: Operators, x: str, block: Block) -> str:

@@ -36,12 +36,11 @@ class Operators:
         return self.op("Gelu", x, approximate="tanh" if kind == "gelu_tanh" else "none")
 
     def attention(
-        self, query: str, key: str, value: str, heads: int, width: int, bias: str, causal: bool
+        self, query: str, key: str, value: str, heads: int, width: int, causal: bool
     ) -> str:
         """Of [pictures, tokens, width] inputs."""
-        inputs = (query, key, value, "", "", bias) if bias else (query, key, value)
         return self.op(
-            "ms.MultiHeadAttention", *inputs, num_heads=heads, unidirectional=int(causal)
+            "ms.MultiHeadAttention", query, key, value, num_heads=heads, unidirectional=int(causal)
         )
 
     def unit_rows(self, x: str) -> str:
@@ -59,9 +58,9 @@ class UnfusedOperators(Operators):
         return self.op("Mul", x, self.op("Sigmoid", self.op("Mul", x, self.floats(_QUICK_GELU))))
 
     def attention(
-        self, query: str, key: str, value: str, heads: int, width: int, bias: str, causal: bool
+        self, query: str, key: str, value: str, heads: int, width: int, causal: bool
     ) -> str:
-        assert not bias and not causal
+        assert not causal
 
         def by_head(x: str, order: list[int]) -> str:
             return self.op(

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -7,10 +5,6 @@ from egzsl_daemon.encoder.runtime import open_session
 from egzsl_export.graph import Graph
 from egzsl_export.int8.operators import Int8Linear, Int8Operators
 from egzsl_export.int8.rounding import round_weights
-from egzsl_export.networks import image_network
-from egzsl_export.operators import Operators
-from egzsl_export.towers import read_towers
-from support.models import tiny_source
 
 
 def run(ops, output, folder, **inputs):
@@ -44,19 +38,3 @@ def test_the_largest_inputs_cannot_saturate_a_cpu_without_vnni(layer, tmp_path):
     y = ops.linear(x, Int8Linear(weight, np.zeros_like(steps), levels, steps, "levels"))
     largest = np.full((8, 200), 127, np.float32)
     np.testing.assert_allclose(run(ops, y, tmp_path, x=largest), largest @ levels * steps, 1e-5)
-
-
-def test_merging_tokens_that_are_alike_changes_nothing(tmp_path):
-    tower, _ = read_towers(tiny_source(vision={"layers": 4}))
-    tower.positions[1:] = tower.positions[1]  # So that patches of one colour are the same token.
-    pixels = np.zeros((2, 64, 64, 3), np.uint8)
-    pixels[0, :16], pixels[0, 48:, 48:], pixels[1, :, :32] = (255, 0, 0), (0, 200, 255), 255
-
-    def encode(merges):
-        ops = Operators(Graph(), np.float32)
-        return run(ops, image_network(ops, replace(tower, merges=merges)), tmp_path, pixels=pixels)
-
-    whole = encode({})
-    np.testing.assert_allclose(encode({0: 16}), whole, atol=1e-5)
-    np.testing.assert_allclose(encode({0: 16, 2: 15}), whole, atol=1e-5)
-    assert np.abs(encode({0: 2}) - whole).max() > 1e-3

@@ -1,6 +1,8 @@
 # Each target does its own set-up, and needs only Python 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+# Modules are compiled when first imported, rather than all of torch at install.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint broker
 

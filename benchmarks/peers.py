@@ -11,7 +11,7 @@ from io import BytesIO
 
 import numpy as np
 from confluent_kafka import Consumer, Producer
-from PIL import Image
+from PIL import Image, ImageOps
 
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # OpenVINO reports usage if it can import this
@@ -62,7 +62,7 @@ def open_engine(name, onnx_file):
 
 def preprocess(data):
     """open_clip's steps, with the daemon's framing."""
-    picture = Image.open(BytesIO(data)).convert("RGB").resize((SIZE, SIZE), Image.BICUBIC)
+    picture = ImageOps.pad(Image.open(BytesIO(data)).convert("RGB"), (SIZE, SIZE), Image.BICUBIC)
     return ((np.asarray(picture, np.float32) / 255 - MEAN) / STD).transpose(2, 0, 1)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import threading
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from egzsl_daemon.pictures.video import live_name
 from support.pictures import photo, to_bytes
 from support.rig import COMMAND, cli, headers, until
 from support.rtsp import FlakyCamera
@@ -76,7 +78,7 @@ def test_a_lost_rtsp_camera_is_reconnected_and_its_password_stays_hidden(rig):
         pixels = (Image.open(io.BytesIO(frame.value())).getpixel((5, 5)) for frame in rig.read(""))
         return {int(np.argmax(pixel)) for pixel in pixels}
 
-    with FlakyCamera(["red", "blue"]) as camera:
+    with FlakyCamera([None, "red", "blue"]) as camera:
         threading.Thread(target=camera.serve_forever, daemon=True).start()
         with in_background(
             rig, "publish", f"rtsp://admin:hunter2@{camera.address}/main"
@@ -88,9 +90,25 @@ def test_a_lost_rtsp_camera_is_reconnected_and_its_password_stays_hidden(rig):
             output = publisher.stdout.read()
         camera.shutdown()
 
-    assert {frame.key().decode() for frame in rig.read("")} == {f"{camera.address}/main"}
+    assert {frame.key().decode()[:-4] for frame in rig.read("")} == {"127.0.0.1-"}
     assert "trying until it answers" in output
     assert "hunter2" not in output
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "rtsp://admin:hunter2@cam:554/live?channel=",
+        "rtsp://admin:hun/ter2@cam/channel",
+        "rtsp://cam/user=admin&password=hunter2&channel=",
+        "http://cam/video?password=a@hunter2/",
+    ],
+)
+def test_a_camera_is_named_apart_from_its_other_channels_and_without_its_password(address):
+    first, second = live_name(f"{address}1"), live_name(f"{address}2")
+
+    assert first != second
+    assert re.fullmatch(r"cam(era)?-[0-9a-f]{4}", first)
 
 
 def test_watch_status_and_the_listings(rig):

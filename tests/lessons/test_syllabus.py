@@ -77,6 +77,28 @@ def test_undoing_an_early_session_keeps_a_class_that_later_ones_use():
     assert contents(fold(*records, Undo(2))) == {}
 
 
+def test_undo_takes_back_its_own_traits_only():
+    records = [Teaching("a", "1"), END, Teaching("a", description="x"), END]
+    records += [Teaching("a", background=True), Undo(2)]
+
+    def traits(*more):
+        (taught,) = fold(*records, *more).classes.values()
+        return taught.description, taught.background
+
+    assert (traits(), traits(Undo(3))) == (("", True), ("", False))
+
+
+def test_only_the_entry_that_adds_a_shot_introduces_it():
+    syllabus = fold(Teaching("a", "1"), Teaching("b", "1"), Remove("1"), Teaching("a", "1"))
+
+    assert syllabus.introducing == {("t", 0, 0), ("t", 0, 3)}
+
+
+def test_a_camera_limit_that_names_no_class_is_pointed_out():
+    assert "'typo'" in fold(Teaching("a"), CameraSetup("weld", ("A", "typo"))).warning()
+    assert fold(Teaching("a"), CameraSetup("weld", ("A",))).warning() is None
+
+
 def test_undo_passes_over_a_session_that_changed_nothing():
     assert contents(fold(Teaching("a", "1"), END, Teaching("a", "1"), END, Undo())) == {}
 

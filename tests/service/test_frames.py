@@ -6,6 +6,7 @@ import json
 import time
 
 import pytest
+from confluent_kafka import Producer
 from PIL import Image
 
 from support.pictures import lesson_folder, photo, to_bytes
@@ -166,6 +167,21 @@ def test_max_lag_skips_old_frames_and_says_so(rig):
     assert all(each["top"] == [] and each["label"] is None for each in skipped)
     assert all(each["top"] for each in answers[50:])
     assert daemon.metric("egzsl_frames_skipped_total") == len(skipped)
+
+
+def test_transaction_markers_are_neither_lag_nor_lost_frames(rig):
+    daemon = rig.start()
+    producer = Producer({"bootstrap.servers": rig.broker.address, "transactional.id": rig.topic})
+    producer.init_transactions()
+    for _ in range(5):
+        producer.begin_transaction()
+        producer.produce(rig.topic, photo("red"))
+        producer.commit_transaction()
+
+    assert [each["offset"] for each in rig.predictions(5)] == [0, 2, 4, 6, 8]
+    time.sleep(1)  # for the lag to be measured again
+    assert until(lambda: daemon.status()["lag"] == 0)
+    assert daemon.status()["frames_expired"] == 0
 
 
 def test_from_latest_skips_the_backlog_of_a_new_group_only(rig):

@@ -1,5 +1,6 @@
 """Teaching a running daemon, and living with its classes."""
 
+import base64
 import json
 import time
 
@@ -7,6 +8,8 @@ import numpy as np
 import pillow_heif
 from PIL import Image
 
+from egzsl_daemon.cli.options import site_options
+from egzsl_daemon.clients.labels import LabelsClient
 from support.pictures import lesson_folder, photo, to_bytes
 from support.rig import cli, until
 
@@ -112,7 +115,9 @@ def test_a_removed_shot_is_erased_from_the_disk_and_the_state_topic(rig, tmp_pat
 
 def test_a_bad_label_is_a_dead_letter_once(rig):
     daemon = rig.start()
+    strip = base64.b64encode(to_bytes(Image.new("1", (70_000_000, 1)), "PNG")).decode()
     bad = [photo("red"), {"op": "explode"}, {"op": "rollback", "to": 5}, {"label": " "}]
+    bad.append({"label": "too long to resize", "image": strip})
     rig.send(".labels", [*bad, {"label": "good"}])
     until(lambda: daemon.classes() == {"good": 0})
     daemon.stop()
@@ -124,6 +129,16 @@ def test_a_bad_label_is_a_dead_letter_once(rig):
     assert [(each["topic"], each["offset"]) for each in letters] == [
         (f"{rig.topic}.labels", str(offset)) for offset in range(len(bad))
     ]
+
+
+def test_a_refusal_is_found_behind_a_crowd_of_dead_letters(rig):
+    rig.start()
+    client = LabelsClient(site_options(rig.topic, rig.broker.address))
+    rig.send(".dead", [b"someone else's"] * 2_000)
+
+    client.send({"op": "forget", "class": "nothing"})
+
+    assert client.wait(90).refused == {0: "there is no class named 'nothing'"}
 
 
 def test_a_topic_with_many_partitions_is_merged_by_timestamp(rig):

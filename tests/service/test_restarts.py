@@ -111,6 +111,15 @@ def test_two_daemons_cannot_share_a_state_folder(rig):
     )
 
 
+def test_a_state_folder_is_refused_for_another_topic(rig):
+    rig.start().stop()
+
+    other = rig.start("--topic", "another", wait=False)
+
+    assert other.process.wait(120) == 1
+    assert f"holds the lessons of {rig.topic}.labels, not another.labels" in other.log
+
+
 def test_pause_and_rollback(rig):
     daemon = evolved(rig)
     earlier = checkpoint_with(daemon, 600)
@@ -138,6 +147,7 @@ def test_an_empty_disk_gets_everything_back_after_the_labels_expired(rig, tmp_pa
     rig.teach(daemon, ["a", "b", "c"])
     rig.send("", rig.frames(600))
     rig.predictions(600)
+    until(lambda: len(daemon.status()["sessions"]) == 2)
     before = weights_at_stop(daemon)
     rig.expire(".labels")
 

@@ -24,6 +24,8 @@ class FlakyCamera(socketserver.ThreadingTCPServer):
 
 class _Session(socketserver.StreamRequestHandler):
     def handle(self):
+        if (colour := next(self.server.colours, None)) is None:
+            return None  # it is still booting
         while request := b"".join(iter(lambda: self.rfile.readline().rstrip(b"\r\n"), b"")):
             body = SDP if request.startswith(b"DESCRIBE") else ""
             number = re.search(rb"CSeq: (\d+)", request)[1].decode()
@@ -33,7 +35,7 @@ class _Session(socketserver.StreamRequestHandler):
                 f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
             )
             if request.startswith(b"PLAY"):
-                return self._play(next(self.server.colours, None))
+                return self._play(colour)
         return None
 
     def _play(self, colour):
@@ -41,7 +43,7 @@ class _Session(socketserver.StreamRequestHandler):
         codec.width, codec.height, codec.pix_fmt = 64, 48, "yuv420p"
         codec.time_base, codec.options = Fraction(1, 30), {"tune": "zerolatency"}
         sequence = 0
-        for index in range(FRAMES_EACH_CONNECTION if colour else 0):
+        for index in range(FRAMES_EACH_CONNECTION):
             frame = av.VideoFrame.from_image(Image.new("RGB", (64, 48), colour))
             frame.pts = index
             for packet in codec.encode(frame):

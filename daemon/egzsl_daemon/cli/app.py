@@ -1,6 +1,7 @@
 """The `egzsl-daemon` command."""
 
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -56,4 +57,7 @@ def main() -> None:
         leave(error.exit_code)
     except UserError as error:
         warn(f"Error: {error}")
+        leave(1)
+    except Exception:
+        traceback.print_exc()
         leave(1)

@@ -9,7 +9,7 @@ import typer
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.files import split_classes
 from egzsl_daemon.cli.options import using
-from egzsl_daemon.cli.terminal import count, local_time, percent, print_json, print_table, say
+from egzsl_daemon.cli.terminal import count, local_time, percent, print_json, print_table, say, warn
 from egzsl_daemon.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,7 +22,9 @@ evolution = typer.Typer(help="Pause or resume learning from unlabelled frames.")
 cameras = typer.Typer(help="Give a camera regions, or limit it to some classes.")
 
 ClassName = Annotated[str, typer.Argument(help="A class's name.")]
-Shot = Annotated[str, typer.Argument(help="A shot's id, or the file that it was taught from.")]
+Shot = Annotated[
+    str, typer.Argument(help="A shot's id, or its file if it was not cropped to a region.")
+]
 
 
 def _lists(group: typer.Typer, listing: Callable[..., None]) -> None:
@@ -54,6 +56,8 @@ def _send(site: "Site", timeout: float, **command: Any) -> None:
     event = outcome.event
     serving = f"Done. Now served: {count(event.classes, 'class')} and {count(event.shots, 'shot')}."
     say(event.detail if event.reason == "rollback" else serving)
+    if event.reason == "lesson" and event.detail:
+        warn(f"Note: {event.detail}.")
 
 
 def _shot_id(site: "Site", shot: str) -> str:
@@ -85,7 +89,7 @@ _lists(classes, list_classes)
 
 
 @classes.command()
-@using(options.site_options)
+@using(options.client_options)
 def rename(
     site: "Site",
     name: ClassName,
@@ -97,7 +101,7 @@ def rename(
 
 
 @classes.command()
-@using(options.site_options)
+@using(options.client_options)
 def forget(
     site: "Site", name: ClassName, timeout: options.Timeout = options.DEFAULT_TIMEOUT
 ) -> None:
@@ -106,14 +110,14 @@ def forget(
 
 
 @classes.command()
-@using(options.site_options)
+@using(options.client_options)
 def remove(site: "Site", shot: Shot, timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
     """Remove and erase one shot."""
     _send(site, timeout, op="remove", shot=_shot_id(site, shot))
 
 
 @classes.command()
-@using(options.site_options)
+@using(options.client_options)
 def relabel(
     site: "Site", shot: Shot, to: ClassName, timeout: options.Timeout = options.DEFAULT_TIMEOUT
 ) -> None:
@@ -122,7 +126,7 @@ def relabel(
 
 
 @classes.command()
-@using(options.site_options)
+@using(options.client_options)
 def undo(
     site: "Site",
     session: Annotated[int | None, typer.Argument(help="Its number. Default: the latest.")] = None,
@@ -144,7 +148,7 @@ _lists(checkpoints, list_checkpoints)
 
 
 @checkpoints.command()
-@using(options.site_options)
+@using(options.client_options)
 def rollback(
     site: "Site",
     checkpoint: Annotated[
@@ -161,21 +165,21 @@ def rollback(
 
 
 @evolution.command()
-@using(options.site_options)
+@using(options.client_options)
 def pause(site: "Site", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
     """Stop learning from frames. What has been learned stays in use."""
     _send(site, timeout, op="pause")
 
 
 @evolution.command()
-@using(options.site_options)
+@using(options.client_options)
 def resume(site: "Site", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
     """Go on learning from frames."""
     _send(site, timeout, op="resume")
 
 
 @cameras.command("set")
-@using(options.site_options)
+@using(options.client_options)
 def set_camera(
     site: "Site",
     camera: Annotated[str, typer.Argument(help="The camera's name.")],

@@ -87,8 +87,13 @@ def site_options(
         str, setting("topic", "The frames topic. The others derive from it.", "TOPIC")
     ],
     brokers: Annotated[
-        str, _kafka("brokers", "Kafka's addresses, or 'embedded' to start one here.", "HOSTS")
-    ] = DEFAULT_BROKERS,
+        str | None,
+        _kafka(
+            "brokers",
+            f"Kafka's addresses, or 'embedded' to start one here. Default: {DEFAULT_BROKERS}.",
+            "HOSTS",
+        ),
+    ] = None,
     kafka_config: KafkaConfig = None,
     group: Group = None,
     labels_topic: Annotated[str | None, _other_topic("labels")] = None,
@@ -111,9 +116,18 @@ def site_options(
         state=state_topic,
     )
     properties = read_properties(kafka_config) if kafka_config else {}
-    if brokers == DEFAULT_BROKERS:
-        brokers = properties.get("bootstrap.servers", brokers)
+    if brokers is None:
+        brokers = properties.get("bootstrap.servers", DEFAULT_BROKERS)
     return Site(Cluster(brokers, properties), topics, group or default_group(topic))
+
+
+@functools.wraps(site_options)
+def client_options(**values: Any) -> "Site":
+    if values["brokers"] == "embedded":
+        raise UserError(
+            "an embedded broker would end with this command; give the address that `run` logs"
+        )
+    return site_options(**values)
 
 
 def daemon_options(

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from egzsl_daemon.kafka.site import Site
 
 
-@options.using(options.site_options)
+@options.using(options.client_options)
 def publish(
     site: "Site",
     source: Annotated[

@@ -59,9 +59,10 @@ def run(
             raise UserError(f"--{name} takes a number of seconds above 0")
     if head == "ios" and find_spec("torch") is None:
         raise UserError("--head ios needs torch, which this installation leaves out")
+    trial = "embedded-" if site.cluster.embedded else ""  # its lessons stay out of the real thing
     settings = Settings(
         site=site,
-        state_dir=state_dir.expanduser() if state_dir else default_folder(site.group),
+        state_dir=state_dir.expanduser() if state_dir else default_folder(trial + site.group),
         http=options.host_and_port(http),
         model=model,
         classes=options.given_classes(classes, classes_file),

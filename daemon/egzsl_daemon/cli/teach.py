@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 SHOWN = 5
 
 
-@options.using(options.site_options)
+@options.using(options.client_options)
 def teach(
     site: "Site",
     paths: Annotated[

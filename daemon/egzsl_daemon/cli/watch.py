@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from egzsl_daemon.kafka.topics import Topic
 
 
-@options.using(options.site_options)
+@options.using(options.client_options)
 def watch(
     site: "Site",
     camera: Annotated[str | None, typer.Option(help="Only this camera.", metavar="NAME")] = None,

@@ -4,7 +4,7 @@ import contextlib
 import signal
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import msgspec
 
@@ -22,13 +22,17 @@ PATIENCE_SECONDS = 120
 @contextlib.contextmanager
 def serving(daemon: Daemon) -> Iterator[None]:
     running = ThreadPoolExecutor().submit(daemon.serve, *daemon.load())
-    # A failure of the daemon interrupts the caller, and is raised below.
-    running.add_done_callback(lambda done: done.exception() and signal.raise_signal(signal.SIGINT))
+    running.add_done_callback(_interrupt_on_failure)
     try:
         yield
     finally:
         daemon.stopping.set()
         running.result()
+
+
+def _interrupt_on_failure(running: Future[None]) -> None:
+    if running.exception():  # the caller stops waiting, and `serving` raises it
+        signal.raise_signal(signal.SIGINT)
 
 
 class Caller:

@@ -73,6 +73,8 @@ class Catalog:
 
     def setting(self, topic: Topic, name: str) -> str | None:
         """One of a topic's settings, or None where this client may not read them."""
+        with contextlib.suppress(UnavailableError):
+            self.describe(topic)  # which finds out whether the cluster takes admin calls
         if self._has_controller:
             resource = ConfigResource(ResourceType.TOPIC, topic.name)
             with contextlib.suppress(KafkaException, KeyError):

@@ -54,11 +54,12 @@ class Cluster:
     """Makes clients from our defaults, then the user's properties, then what we depend on."""
 
     def __init__(self, brokers: str, properties: dict[str, str] | None = None) -> None:
-        if brokers == EMBEDDED:
+        self.embedded = brokers == EMBEDDED
+        if self.embedded:
             # librdkafka's own broker, which listens on loopback while this client lives. It keeps
             # 5 MiB a partition, in memory, and drops older messages silently.
-            self._embedded = Producer({"test.mock.num.brokers": 1, "logger": librdkafka_log})
-            (broker,) = self._embedded.list_topics(timeout=10).brokers.values()
+            self._broker = Producer({"test.mock.num.brokers": 1, "logger": librdkafka_log})
+            (broker,) = self._broker.list_topics(timeout=10).brokers.values()
             brokers = f"{broker.host}:{broker.port}"
             # It sits out the whole wait of an empty fetch, even if a message arrives meanwhile.
             properties = {"fetch.wait.max.ms": "20"} | (properties or {})
@@ -85,7 +86,7 @@ class Cluster:
         return self._client(Producer, defaults, required)
 
     def consumer(self, group: str, required: Properties) -> Consumer:
-        common = {"group.id": group, "auto.offset.reset": "earliest"}
+        common = {"group.id": group, "group.protocol": "classic", "auto.offset.reset": "earliest"}
         return self._client(Consumer, _CONSUMER, common | required)
 
     def _client(

@@ -118,6 +118,8 @@ class Feed:
         for partition, offset in self._answered.items():
             where = TopicPartition(self._topic, partition)
             with contextlib.suppress(KafkaException):
+                if offset == self._expected.get(partition):  # only transaction markers lie between
+                    offset = max(offset, self._consumer.position([where])[0].offset)
                 waiting += max(
                     0, self._consumer.get_watermark_offsets(where, cached=True)[1] - offset
                 )
@@ -184,13 +186,12 @@ class Feed:
 
     def _count_expired(self, partition: int, offset: int) -> None:
         # Transaction markers leave gaps too, but not ones that reach back before the log's start.
-        with contextlib.suppress(KafkaException):
-            where = TopicPartition(self._topic, partition)
-            first = self._consumer.get_watermark_offsets(where, TIMEOUT)[0]
-            lost = min(first, offset) - self._expected[partition]
-            if lost > 0:
-                self.expired += lost
-                log.warning("%d frames of %s/%d expired unread", lost, self._topic, partition)
+        where = TopicPartition(self._topic, partition)
+        first = self._consumer.get_watermark_offsets(where, cached=True)[0]  # from the last fetch
+        lost = min(first, offset) - self._expected[partition]
+        if lost > 0:
+            self.expired += lost
+            log.warning("%d frames of %s/%d expired unread", lost, self._topic, partition)
 
     def _note(self, error: KafkaError) -> None:
         match error.code():

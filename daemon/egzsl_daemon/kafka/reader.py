@@ -59,6 +59,7 @@ class TopicReader:
         )
         self._next: dict[int, int] = {}
         self._reached_end: set[int] = set()
+        self._ends: dict[int, int] = {}
         self._held: list[Message] = []
         self._look_at = 0.0
 
@@ -82,7 +83,9 @@ class TopicReader:
             if error is None:
                 self._next[partition] = offset + 1
                 messages.append(message)
-            elif error.code() == KafkaError._PARTITION_EOF:
+            elif error.code() == KafkaError._PARTITION_EOF and offset >= self._ends.get(
+                partition, 0
+            ):
                 self._reached_end.add(partition)
         return messages
 
@@ -101,15 +104,18 @@ class TopicReader:
             self._consumer.assign(
                 [TopicPartition(self._topic.name, *at) for at in self._next.items()]
             )
-            self._held, self._reached_end = [], set()
+            self._held, self._reached_end, self._ends = [], set(), {}
         self.facts = facts
         return facts
 
-    def bounds(self, partition: int) -> tuple[int, int]:
-        """The first offset that a partition still holds, and the next that it will give out."""
+    def bounds(self, partition: int, *, cached: bool = False) -> tuple[int, int]:
+        """The first offset that a partition still holds, and the next that it will give out.
+
+        `cached` answers from the last fetch, without waiting for the broker.
+        """
         try:
             where = TopicPartition(self._topic.name, partition)
-            return self._consumer.get_watermark_offsets(where, timeout=TIMEOUT)
+            return self._consumer.get_watermark_offsets(where, TIMEOUT, cached)
         except KafkaException as error:
             raise UnavailableError(f"cannot read {self._topic.name}: {reason(error)}") from error
 
@@ -121,7 +127,7 @@ class TopicReader:
 
     def drain(self) -> Iterator[Message]:
         """All that has been written up to now."""
-        ends = {partition: self.bounds(partition)[1] for partition in self._next}
+        self._ends = ends = {partition: self.bounds(partition)[1] for partition in self._next}
         self._reached_end = {p for p, end in ends.items() if max(self._next[p], 0) >= end}
         while not self.caught_up:
             yield from self.poll(500, 0.1)

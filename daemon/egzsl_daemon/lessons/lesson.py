@@ -42,8 +42,7 @@ def report_on(session: Session, syllabus: Syllabus, before: float | None, after:
     def name(class_id: str) -> str:
         return syllabus.classes[class_id].name
 
-    standing = [class_id for class_id in session.classes if class_id in syllabus.classes]
-    added = [name(class_id) for class_id in standing if session.classes[class_id] is None]
+    added = [name(class_id) for class_id in session.classes if class_id in syllabus.classes]
     moved = sum(earlier is not None for earlier in session.shots.values())
     return {
         "session": session.number,

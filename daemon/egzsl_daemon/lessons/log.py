@@ -1,6 +1,5 @@
 """Reads the labels topic, and its copy on the state topic, into the journal."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 
 from confluent_kafka import Message
@@ -44,7 +43,6 @@ class LabelsLog:
             site.topics.labels, lambda *stream: journal.bookmark(stream).next_offset
         )
         self._state_id = self._labels_id = self._checked_for_expiry = ""
-        self._unread: deque[Message] = deque()
         self._unjudged: set[Position] = set()
         self._cameras: dict[str, CameraSetup] | None = None
 
@@ -89,26 +87,23 @@ class LabelsLog:
         self._labels.close()
 
     def _read_labels(self, timeout: float) -> bool:
-        if not self._unread:
-            self._unread.extend(self._labels.poll(BATCH, timeout))
-        facts, busy = self._labels.facts, bool(self._unread)
+        messages, facts = self._labels.poll(BATCH, timeout), self._labels.facts
         assert facts is not None
         self._labels_id = facts.id
-        while self._unread:
-            self._take(self._unread[0])
-            self._unread.popleft()  # only now, since taking it may have to ask the broker
+        for message in messages:
+            self._take(message)
         if self._labels.caught_up and self._checked_for_expiry != facts.id:
             for partition in range(facts.partitions):
                 self._skip_expired((facts.id, partition), self._labels.bounds(partition)[0])
             self._checked_for_expiry = facts.id
-        return busy
+        return bool(messages)
 
     def _take(self, message: Message) -> None:
         journal = self._journal
         partition, offset = position(message)
         stream, here = (self._labels_id, partition), (self._labels_id, partition, offset)
         if offset > journal.bookmark(stream).next_offset:
-            self._skip_expired(stream, min(offset, self._labels.bounds(partition)[0]))
+            self._skip_expired(stream, min(offset, self._labels.bounds(partition, cached=True)[0]))
         bookmark = journal.bookmark(stream)
         if offset < bookmark.next_offset:  # another replica has been through it for us
             return

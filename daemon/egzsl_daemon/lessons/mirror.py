@@ -65,13 +65,18 @@ class Mirror:
         entries = self._journal.entries
         self._copied = {at for at in self._copied if _shot_of(entries[at]) not in shots}
 
-    def next_records(self, confirmed: dict[Stream, Bookmark]) -> list[Record]:
+    def next_records(
+        self, confirmed: dict[Stream, Bookmark], introducing: set[Position]
+    ) -> list[Record]:
         """What the topic lacks. Call it again once these have been acknowledged."""
         entries = self._journal.entries
         if len(self._copied) < len(entries):
             lacking = list(islice((at for at in entries if at not in self._copied), BATCH))
             self._copied.update(lacking)
-            return [self._state.record("entry", slashed(at), self._copy(at)) for at in lacking]
+            return [
+                self._state.record("entry", slashed(at), self._copy(at, at in introducing))
+                for at in lacking
+            ]
         ahead = {
             stream: ours
             for stream, ours in confirmed.items()
@@ -80,8 +85,9 @@ class Mirror:
         self._bookmarks |= ahead
         return [self._state.record("bookmark", slashed(s), ours) for s, ours in ahead.items()]
 
-    def _copy(self, position: Position) -> _Copy:
+    def _copy(self, position: Position, with_shot: bool) -> _Copy:
         entry = self._journal.entries[position]
-        if shot := _shot_of(entry):
+        # A folder that is taught again every night must not store its pictures again.
+        if with_shot and (shot := _shot_of(entry)):
             return _Copy(entry, self._journal.picture(shot), self._journal.embeddings.get(shot))
         return _Copy(entry)

@@ -55,14 +55,16 @@ class Shots:
         self, syllabus: Syllabus, between_batches: Callable[[], None] = lambda: None
     ) -> Curriculum:
         """Encodes the shots that need it: new ones, and all after a change of model."""
-        shots = {shot: at for shot, at in syllabus.shots.items() if self._journal.has_shot(shot)}
         self._refuse_foreign_embeddings(syllabus)
-        unencoded = [shot for shot in shots if not self._is_encoded(shot)]
+        unencoded = [
+            s for s in syllabus.shots if s in self._journal.pictured and not self._is_encoded(s)
+        ]
         if len(unencoded) > 100:
             log.info("Encoding %d shots with %s", len(unencoded), self.space.model)
         for batch in _batches(unencoded, self._encoder.batch_size):
             self._encode(batch)
             between_batches()
+        shots = {shot: at for shot, at in syllabus.shots.items() if self._is_encoded(shot)}
         vectors = b"".join(self._journal.embeddings[shot].vector for shot in shots)
         index = {class_id: number for number, class_id in enumerate(syllabus.classes)}
         return Curriculum(
@@ -80,9 +82,15 @@ class Shots:
         return embedding is not None and embedding.made_by in ours
 
     def _encode(self, shots: list[str]) -> None:
-        pictures = (self._journal.picture(shot) or b"" for shot in shots)
-        pixels = np.stack([read_pixels(data, self._manifest.image_size) for data in pictures])
-        for shot, vector in zip(shots, self._encoder.encode(pixels), strict=True):
+        pixels = {}
+        for shot in shots:
+            try:
+                data = self._journal.picture(shot) or b""
+                pixels[shot] = read_pixels(data, self._manifest.image_size)
+            except Exception as error:  # it would fail at every start, so it counts as lost
+                log.warning("Leaving out the shot %s, whose stored picture is bad: %s", shot, error)
+        vectors = self._encoder.encode(np.array(list(pixels.values())))
+        for shot, vector in zip(pixels, vectors, strict=True):
             self._journal.set_embedding(
                 shot, Embedding(self._manifest.fingerprint, vector.tobytes())
             )

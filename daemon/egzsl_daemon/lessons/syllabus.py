@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
@@ -23,12 +23,16 @@ class Placement(NamedTuple):
 
 @dataclass
 class Session:
-    """What one learning session changed, and what stood there before."""
+    """What one learning session changed."""
 
     number: int
     timestamp: int
     shots: dict[str, Placement | None] = field(default_factory=dict)
-    classes: dict[str, TaughtClass | None] = field(default_factory=dict)
+    """Each with its place before."""
+    classes: list[str] = field(default_factory=list)
+    """The ids of those that it added."""
+    traits: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The descriptions and background flags that it set, by class id."""
     through: dict[int, int] = field(default_factory=dict)
     """The offset of its last change, by partition."""
     undone: bool = False
@@ -45,6 +49,8 @@ class Syllabus:
         """The clock of the latest rollback. Evolution from an earlier epoch is void."""
         self.rollback_to: int | None = None
         self.refused: dict[Position, str] = {}
+        self.introducing: set[Position] = set()
+        """The entries that added a shot, as opposed to repeating or moving one."""
         self._ids: dict[str, str] = {}
         self._lives: Counter[str] = Counter()
 
@@ -58,10 +64,20 @@ class Syllabus:
             except BadInputError as error:
                 self.refused[entry.position] = str(error)
 
+    def warning(self) -> str | None:
+        """A camera may be limited to classes that are yet to be taught, or that are mistyped."""
+        for setup in self.cameras.values():
+            for names in (setup.classes, *(region.classes for region in setup.regions.values())):
+                if absent := [name for name in names or () if class_key(name) not in self._ids]:
+                    return f"the camera {setup.camera!r} names {absent[0]!r}, which is not a class"
+        return None
+
     def _apply(self, entry: Entry, session: int) -> None:
         match entry.record:
             case Teaching() as teaching:
                 current = self.sessions.get(session) or Session(session, entry.clock // 1000)
+                if teaching.shot not in self.shots:
+                    self.introducing.add(entry.position)
                 if self._teach(teaching, current):
                     current.through[entry.position[1]] = entry.position[2]
                     self.sessions[session] = current
@@ -90,13 +106,15 @@ class Syllabus:
         """Says whether anything changed."""
         before = self.classes.get(self._ids.get(class_key(teaching.label), ""))
         taught = self._class_named(teaching.label, session.number)
-        if teaching.description is not None:
-            taught = replace(taught, description=teaching.description)
-        if teaching.background is not None:
-            taught = replace(taught, background=teaching.background)
-        if taught != before:
-            self.classes[taught.id] = taught
-            session.classes.setdefault(taught.id, before)
+        if before is None:
+            session.classes.append(taught.id)
+        said: dict[str, Any] = {
+            "description": teaching.description,
+            "background": teaching.background,
+        }
+        if traits := {k: v for k, v in said.items() if v not in (None, getattr(taught, k))}:
+            self.classes[taught.id] = taught = replace(taught, **traits)
+            session.traits.setdefault(taught.id, {}).update(traits)
         placed = self.shots.get(teaching.shot or "")
         if teaching.shot is None or (placed and placed.class_id == taught.id):
             return taught != before
@@ -155,10 +173,14 @@ class Syllabus:
                 self.shots[shot] = earlier
             else:
                 del self.shots[shot]
-        for class_id, before in session.classes.items():
-            if before and class_id in self.classes:
-                self.classes[class_id] = replace(before, name=self.classes[class_id].name)
+        standing = [each for each in self.sessions.values() if not each.undone]
+        for class_id in session.traits.keys() & self.classes.keys():
+            traits: dict[str, Any] = {"description": "", "background": False}
+            for each in standing:
+                traits |= each.traits.get(class_id, {})
+            self.classes[class_id] = replace(self.classes[class_id], **traits)
         in_use = {placement.class_id for placement in self.shots.values()}
+        in_use.update(*(each.traits for each in standing))
         for taught in list(self.classes.values()):
             origin = self.sessions.get(taught.session)
             if origin and origin.undone and taught.id not in in_use:

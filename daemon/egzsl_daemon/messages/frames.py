@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import msgspec
 from confluent_kafka import Message
 
+from egzsl_daemon import limits
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.messages.payload import (
@@ -40,7 +41,8 @@ _decoder = msgspec.json.Decoder(_Body)
 def parse_frame(message: Message, space: Space) -> Frame:
     value, headers = value_of(message), headers_of(message)
     if not is_json(value):
-        return Frame(value, _camera(message, headers), file=header_text(headers, "file"))
+        file = (headers.get("file") or b"").decode(errors="replace")[-limits.NAME_LENGTH :]
+        return Frame(value, _camera(message, headers), file=file or None)
     body = decode_json(value, _decoder)
     content = body.content(space)
     if content is None:

@@ -1,13 +1,14 @@
 """Frames from video files, network cameras and webcams, as JPEG files."""
 
+import hashlib
 import io
 import logging
 import math
+import re
 import sys
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 import av
 from av.container import InputContainer
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 10.0
 LONGEST_RETRY_SECONDS = 10.0
+_REFUSALS = (av.HTTPClientError, av.ProtocolNotFoundError)  # RTSP's 4xx answers are HTTP's
 
 
 class Still(NamedTuple):
@@ -31,11 +33,15 @@ def is_live(source: str) -> bool:
 
 
 def live_name(source: str) -> str:
-    """Without the user, password and query, which an address may hold."""
+    """The host, and a digest that tells its channels apart. Any other part may hold a password."""
     if "://" not in source:
         return f"webcam-{source.removeprefix('/dev/video')}"
-    parts = urlsplit(source)
-    return parts.netloc.rpartition("@")[2] + parts.path.rstrip("/")
+    address = source.partition("://")[2].rpartition("@")[2]
+    host = re.match(r"([\w.-]+|\[[\da-f:]+\])(:\d+)?(?=[/?]|$)", address)
+    # After an @ in the path or the query, what looks like a host is the end of a password.
+    trusted = host and not re.search(r"[?&=].*@", source)
+    digest = hashlib.sha256(address.encode(errors="replace")).hexdigest()[:4]
+    return f"{host[1] if host and trusted else 'camera'}-{digest}"
 
 
 class Recording:
@@ -80,7 +86,7 @@ def live_stills(source: str, fps: float) -> Iterator[Still]:
         except av.FFmpegError as error:
             why = error.strerror or "unknown error"  # the error itself would quote the password
             # A camera that is off may come on. A wrong address or password stays wrong.
-            if not worked and (not isinstance(error, OSError) or "://" not in source):
+            if not worked and (isinstance(error, _REFUSALS) or "://" not in source):
                 raise UserError(f"cannot open {name}: {why}") from None
         if not delay:
             log.warning("No frames from %s (%s); trying until it answers", name, why)

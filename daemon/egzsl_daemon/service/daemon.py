@@ -49,7 +49,7 @@ class Daemon:
     def __init__(self, settings: Settings) -> None:
         """Quick, so that mistakes show and health checks answer before the model is loaded."""
         self.settings = settings
-        self.folder = StateFolder(settings.state_dir)
+        self.folder = StateFolder(settings.state_dir, settings.site.topics.labels.name)
         place = hashlib.sha256(bytes(settings.state_dir.resolve())).hexdigest()[:4]
         self.replica = f"{socket.gethostname()}-{place}"
         self.problems = Problems()
@@ -111,7 +111,7 @@ class Daemon:
         teacher, archivist = self._start_workers(model, encoder)
         try:
             while self._running() and not (teacher.lesson and self._watch.surveyed):
-                self.stopping.wait(0.02)
+                time.sleep(0.02)  # not Event.wait, whose lock a signal handler may need
             while self._running() and teacher.lesson:
                 self.loop = self.loop or self._start_loop(model, encoder, teacher.lesson, archivist)
                 self._follow_topic(self.loop)
@@ -173,7 +173,6 @@ class Daemon:
         return not self.stopping.is_set()
 
     def _stop(self) -> None:
-        self.stopping.set()
         waiting: list[threading.Thread] = [worker for worker in self.workers if worker.saves_state]
         if self.loop is not None:
             self.loop.finish()

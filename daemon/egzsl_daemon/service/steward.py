@@ -61,7 +61,8 @@ class Steward:
                 log.info("Now serving %d classes, taught with %d shots", *counts)
             self.model.adopt(lesson)
             rolled_back = self._obey_rollback(owned)
-            self._announce("rollback" if rolled_back else "lesson", rolled_back)
+            detail = rolled_back or lesson.syllabus.warning() or ""
+            self._announce("rollback" if rolled_back else "lesson", detail)
         self._pool()
         eventful = self._evolved or self.model.cameras.arrivals != self._saved_arrivals
         wait = self._settings.checkpoint_seconds * (1 if eventful else UNEVENTFUL_FACTOR)

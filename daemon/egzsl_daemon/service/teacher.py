@@ -12,7 +12,7 @@ from egzsl_daemon.kafka.catalog import UnavailableError
 from egzsl_daemon.kafka.outbox import FULL_AT, Outbox
 from egzsl_daemon.learning.report import Review, review
 from egzsl_daemon.learning.taught import teach
-from egzsl_daemon.lessons.entries import Bookmark, Stream
+from egzsl_daemon.lessons.entries import Bookmark, Entry, Stream
 from egzsl_daemon.lessons.journal import Journal
 from egzsl_daemon.lessons.lesson import Lesson, digest_of, report_on
 from egzsl_daemon.lessons.log import LabelsLog
@@ -125,6 +125,7 @@ class Teacher(Worker):
             self._metrics.stage_seconds.labels("teach").inc(time.monotonic() - started)
 
         self._report(syllabus, reviewed)
+        self._problems.update("camera limits", syllabus.warning(), blocking=False)
         lost = self._log.lost + len(syllabus.shots) - len(curriculum.shot_ids)
         if lost > (last.labels_lost if last else 0):
             log.warning("%d labels expired or were lost unread; the model may be partial", lost)
@@ -164,21 +165,22 @@ class Teacher(Worker):
         outbox.pump()
         self._problems.update("writing lessons", outbox.failure)
         self._send_dead_letters()
-        if outbox.outstanding or self._journal.revision != self._built_revision:
+        if outbox.outstanding or not self.lesson or self._journal.revision != self._built_revision:
             return
         for stream, bookmark in self._unconfirmed.items():
             if bookmark != self._confirmed.get(stream):
                 self._journal.confirm(bookmark)
         self._confirmed = self._unconfirmed
-        outbox.send(self._log.mirror.next_records(self._confirmed))
-        self._close_quiet_session()
+        outbox.send(
+            self._log.mirror.next_records(self._confirmed, self.lesson.syllabus.introducing)
+        )
+        self._close_quiet_session(self.lesson.syllabus.unclosed)
 
     def _send_dead_letters(self) -> None:
         rejected, self._log.rejected = self._log.rejected, []
         self._outbox.send(self._dead_letters.record(p, o, why) for (_, p, o), why in rejected)
 
-    def _close_quiet_session(self) -> None:
-        unclosed = self.lesson.syllabus.unclosed if self.lesson else []
+    def _close_quiet_session(self, unclosed: list[Entry]) -> None:
         if not unclosed or time.monotonic() < self._close_at:
             return
         through: dict[int, int] = {}

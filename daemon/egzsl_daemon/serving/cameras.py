@@ -10,6 +10,7 @@ import numpy as np
 from egzsl_daemon import limits
 from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.errors import BadInputError
+from egzsl_daemon.pictures.decode import without_bars
 from egzsl_daemon.pictures.scene import Scene
 from egzsl_daemon.serving.settling import SettledLabel
 from egzsl_daemon.state.checkpoint import CameraMemory
@@ -48,7 +49,7 @@ class Vitals:
         if checksum != self.checksum:
             self.checksum, self.changed_at = checksum, now
         if pixels is not None:
-            self.contrast = float(pixels[::4, ::4].mean(axis=2).std()) / 255
+            self.contrast = float(without_bars(pixels)[::4, ::4].mean(axis=2).std()) / 255
         self._samples += 1
         if self._means is None:
             self._means = np.stack([embedding, embedding])

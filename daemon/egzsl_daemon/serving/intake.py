@@ -16,7 +16,7 @@ from egzsl_daemon.kafka.reader import position, timestamp
 from egzsl_daemon.messages.commands import CameraSetup
 from egzsl_daemon.messages.frames import Frame, parse_frame
 from egzsl_daemon.messages.payload import Space
-from egzsl_daemon.pictures.decode import open_picture, read_pixels, to_pixels
+from egzsl_daemon.pictures.decode import OVERSAMPLING, open_picture, read_pixels, to_pixels
 from egzsl_daemon.pictures.scene import Scene
 from egzsl_daemon.serving.cameras import WHOLE, Camera, Cameras
 
@@ -143,7 +143,7 @@ class Intake:
             crops = {WHOLE: read_pixels(data, size)}
         else:
             smallest = min(region.shortest_side for region in setup.regions.values())
-            picture = open_picture(data, math.ceil(size / smallest))
+            picture = open_picture(data, math.ceil(OVERSAMPLING * size / smallest))
             crops = {WHOLE: to_pixels(picture, size)} | {
                 name: to_pixels(picture, size, region.box) for name, region in setup.regions.items()
             }

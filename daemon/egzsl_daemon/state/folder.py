@@ -58,7 +58,7 @@ def set_aside(path: Path, error: Exception) -> None:
 
 
 class StateFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, labels_topic: str) -> None:
         self.path = path
         self.lessons = path / "lessons.sqlite"
         self.checkpoints = path / "checkpoints"
@@ -66,21 +66,22 @@ class StateFolder:
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds pictures and the token
             self._lock.acquire()
-            self.token = self._token()
+            self.token = self._keep("token", secrets.token_urlsafe(24))
+            owner = self._keep("labels-topic", labels_topic)
         except filelock.Timeout as error:
             raise UserError(
                 f"another daemon is using {path}; give each its own --state-dir"
             ) from error
         except OSError as error:
             raise UserError(f"cannot use the state folder {path}: {error.strerror}") from error
+        if owner != labels_topic:  # its pictures would be copied to the other topic's readers
+            raise UserError(
+                f"{path} holds the lessons of {owner}, not {labels_topic}; use another --state-dir"
+            )
 
-    def _token(self) -> str:
-        path = self.path / "token"
-        token = path.read_text().strip() if path.exists() else ""
-        if not token:
-            token = secrets.token_urlsafe(24)
-            write_atomically(path, token.encode())
-        return token
-
-    def release(self) -> None:
-        self._lock.release()
+    def _keep(self, name: str, first_value: str) -> str:
+        path = self.path / name
+        value = path.read_text(errors="replace").strip() if path.exists() else ""
+        if not value:
+            write_atomically(path, first_value.encode())
+        return value or first_value

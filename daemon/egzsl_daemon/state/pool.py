@@ -25,6 +25,7 @@ Age = tuple[int, int, bool]
 class _Piece(msgspec.Struct):
     partition: int
     checkpoint: int
+    turn: int
     age: Age
     index: int
     count: int
@@ -45,12 +46,14 @@ class Pool:
         state = header.partitions[partition]
         age = (header.epoch, state.reach.frames, state.final)
         # Two sets of keys take turns, so a crash halfway never overwrites the last whole copy.
-        self._sent[partition] += 1
-        name = f"{partition}/{self._sent[partition] % 2}"
+        turn = self._sent[partition] = self._sent[partition] + 1
+        name = f"{partition}/{turn % 2}"
         parts = [data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)]
         return [
             self._state.record(
-                self._kind, f"{name}/{i}", _Piece(partition, header.id, age, i, len(parts), part)
+                self._kind,
+                f"{name}/{i}",
+                _Piece(partition, header.id, turn, age, i, len(parts), part),
             )
             for i, part in enumerate(parts)
         ]
@@ -62,6 +65,7 @@ class Pool:
             parts[piece.index] = piece.data
             if len(parts) == piece.count:
                 del unfinished[piece.checkpoint]
+                self._sent[piece.partition] = max(piece.turn, self._sent[piece.partition])
                 whole = b"".join(data for _, data in sorted(parts.items()))
                 with self._lock:
                     held = self._arrived.get(piece.partition)

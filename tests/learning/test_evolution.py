@@ -175,3 +175,13 @@ def test_another_head_answers_and_evolves():
     feed(learner, x)
     frozen, evolved = world.accuracy(learner)
     assert evolved > frozen + 0.02
+
+
+def test_a_stream_that_narrows_after_a_long_run_is_noticed_at_once():
+    world = World(classes=40, dimension=48, sense=0.7)
+    learner = Learner(world.teach(5))
+    feed(learner, world.stream(30_000)[0], batch=500)
+    for _ in range(3):
+        feed(learner, world.stream(8_000, range(4))[0], batch=500)
+        frozen, evolved = world.accuracy(learner, range(4))
+        assert evolved > frozen - 0.01

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.learning.evolution.pseudo_labels import Tracks, balance, select
-from egzsl_daemon.learning.evolution.revision import Evidence, Revision, grounding
+from egzsl_daemon.learning.evolution.revision import Evidence, Revision, grounding, recent_breadth
 from egzsl_daemon.learning.experts import CENTRING, Sums
 from egzsl_daemon.learning.gaussians import discriminant, posterior_means, whitening
 from egzsl_daemon.learning.linear import Linear
@@ -26,6 +26,7 @@ MEAN_STRENGTH = 4.0
 SPHERE_STRENGTH = 100
 RIDGE = 0.3
 SAMPLE = 512
+RECENT = 256
 # The familiarity from which a frame has full weight.
 TYPICAL = 2.5
 # EGZSL's m1: a class's mean is an exponential moving average over its frames.
@@ -33,7 +34,10 @@ MOMENTUM = 0.99
 
 
 class Estimate:
-    def __init__(self, taught: Taught, x: Floats, cameras: NDArray[np.int64]) -> None:
+    def __init__(
+        self, taught: Taught, x: Floats, cameras: NDArray[np.int64], lagging: bool
+    ) -> None:
+        """`lagging` says that the frames are a slow sample, which trails the stream."""
         self._taught = taught
         self._shots = taught.shots or Sums.of(
             x[:0], taught.curriculum.labels, len(taught.class_ids), origin=x.mean(axis=0)
@@ -45,10 +49,12 @@ class Estimate:
         variance = float(np.trace(covariance)) / len(covariance) + 1e-10
         self._whiten = whitening(covariance, ridge * variance)
         tracks = Tracks.measure(cameras, frozen)
+        recent = _votes(frozen[-max(RECENT, 3 * len(bare)) :])
         self._evidence = Evidence(
             votes=_votes(frozen),
             margin=_margin(frozen),
             stickiness=tracks.stickiness,
+            recent_breadth=recent_breadth(recent, bool(bare.any())) if lagging else 1.0,
             grounding=grounding(taught.names, covariance) if bare.any() else 1.0,
         )
         self._by_name = _back_to_names(taught, bare, x, frozen)

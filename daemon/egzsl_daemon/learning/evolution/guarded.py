@@ -19,6 +19,7 @@ MICRO_BATCH = 16
 RENEWAL = 0.25
 LEAST_FRAMES = 4
 CHUNK = 512
+LAGGING_RATE = 0.25
 # Frames closer than this are one parked scene: a squared distance in grains, or a share of the
 # shots' spread if that is less.
 PARKED_GRAINS, PARKED_SHARE = 3, 0.25
@@ -105,7 +106,8 @@ class GuardedEvolution:
         known = taught.knows(self._memory.x)  # A lesson may have made strangers of some.
         if known.sum() < LEAST_FRAMES:
             return
-        estimate = Estimate(taught, self._memory.x[known], self._memory.cameras[known])
+        x, cameras = self._memory.x[known], self._memory.cameras[known]
+        estimate = Estimate(taught, x, cameras, lagging=self._memory.rate < LAGGING_RATE)
         self.verdict = verdict = judge(taught, estimate)
         if verdict is None or not verdict.worse:
             self._estimate = estimate

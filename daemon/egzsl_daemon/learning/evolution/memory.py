@@ -41,14 +41,17 @@ class Memory:
     def cameras(self) -> NDArray[np.int64]:
         return self._tags[: self._size, _CAMERA]
 
+    @property
+    def rate(self) -> float:
+        """The share of frames admitted: reservoir sampling, with a floor so as to follow change."""
+        return max(LEAST_RATE, math.exp(min(0, 1 - self.admitted.total() / CAPACITY)))
+
     def offer(self, x: Floats, cameras: Sequence[str], partition: int, same: float) -> int:
         """Admit a sample of up to CAPACITY frames, and say how many.
 
         A frame within squared distance `same` of one that is held is a parked scene, and stays out.
         """
-        # Reservoir sampling, with a floor on the rate so that the memory follows a changing site.
-        rate = max(LEAST_RATE, math.exp(min(0, 1 - self.admitted.total() / CAPACITY)))
-        rows = np.flatnonzero(_lottery(x) < rate)
+        rows = np.flatnonzero(_lottery(x) < self.rate)
         frames = _decode(_encode(x[rows]))
         fresh = self._fresh(frames, 1 - same / 2)
         start, end = self._size, self._size + len(fresh)

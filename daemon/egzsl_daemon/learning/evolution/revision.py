@@ -12,7 +12,10 @@ from egzsl_daemon.learning.names import Names
 
 # The effective share of classes seen, from where a stream is narrow to where it is broad.
 NARROW, BROAD = 0.22, 0.40
+# The same for the newest frames, when every class has shots and so a skew is no name's bias.
+SKEWED, EVEN = 0.45, 0.65
 LEAST_STRENGTH = 0.03
+FEW_FRAMES = 40
 # How far the names' scores vary, in generic words' worth, from meaningless to meaningful.
 IDLE_NAMES, LIVELY_NAMES = 10, 16
 # A class is open to correction as its frames go from the one share of the average to the other.
@@ -52,16 +55,15 @@ class Evidence:
     margin: float
     """The median lead of that answer over the next."""
     stickiness: float
+    recent_breadth: float
     grounding: float
     """From 0 to 1: whether the taught model says anything about these frames."""
 
     @property
     def breadth(self) -> float:
         """From 0, when a few classes make up the stream, to 1."""
-        seen = np.exp(entr(self.votes / self.votes.sum()).sum())
-        # One class and its mistakes count for nothing, however few classes there are.
-        share = (seen - 1.4) / max(len(self.votes) - 1.4, 0.5)
-        return float(_ramp(share, NARROW, BROAD)) * self.grounding
+        overall = float(_ramp(_share_seen(self.votes), NARROW, BROAD))
+        return min(overall, self.recent_breadth) * self.grounding
 
     def revise(self, proposal: Linear, found: Floats, balanced: Floats) -> Revision:
         """As much of a proposed change as is supported.
@@ -71,7 +73,7 @@ class Evidence:
         # Frames that come in runs are labelled well enough to learn from on any stream.
         breadth = max(self.breadth, self.stickiness * self.grounding)
         count = float(self.votes.sum())
-        strength = max(breadth, LEAST_STRENGTH) * count / (count + len(self.votes))
+        strength = max(breadth, LEAST_STRENGTH) * count / (count + max(len(self.votes), FEW_FRAMES))
         narrow = NARROW_BONUS + BONUS_A_MARGIN * min(self.margin, WIDEST_MARGIN)
         narrow *= self.grounding - breadth
         bonus = narrow * _commonness(self.votes) + BROAD_BONUS * strength * _commonness(balanced)
@@ -88,6 +90,17 @@ def grounding(names: Names, covariance: Floats) -> float:
 
     worth = len(names.vectors) * liveliness(names.vectors) / (liveliness(names.generic) + 1e-12)
     return float(_ramp(worth, IDLE_NAMES, LIVELY_NAMES))
+
+
+def recent_breadth(votes: Floats, any_bare: bool) -> float:
+    """Breadth by the newest frames' votes, which show a narrowing stream long before the rest."""
+    return float(_ramp(_share_seen(votes), *((NARROW, BROAD) if any_bare else (SKEWED, EVEN))))
+
+
+def _share_seen(votes: Floats) -> float:
+    seen = float(np.exp(entr(votes / votes.sum()).sum()))
+    # One class and its mistakes count for nothing, however few classes there are.
+    return (seen - 1.4) / max(len(votes) - 1.4, 0.5)
 
 
 def _commonness(counts: Floats) -> Floats:

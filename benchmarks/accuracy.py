@@ -1,0 +1,136 @@
+"""The tables of docs/accuracy.md, as Markdown.
+
+    python benchmarks/accuracy.py FOLDER [TABLE...]
+
+FOLDER holds one embeddings file a data set, in the format that `egzsl-daemon evaluate` reads.
+"""
+
+import argparse
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+from egzsl_daemon.encoder.models import resolve_model
+from egzsl_daemon.encoder.text import TextEncoder
+from egzsl_daemon.evaluation.dataset import Dataset
+from egzsl_daemon.evaluation.orders import arrange
+from egzsl_daemon.evaluation.stream import play, starting_lesson, summarise
+from egzsl_daemon.learning.evolution.paper import ABLATIONS
+from egzsl_daemon.learning.learner import Learner
+from egzsl_daemon.learning.taught import teach
+
+STARTS = ("names", "half", "shots")
+ORDERS = ("shuffled", "runs", "open", "few", "rare")
+NOTES = {"": "", "h_": ", H", "rare_": ", rare classes", "absent_": ", absent classes"}
+BINS = 15
+
+_lessons = {}
+
+
+@cache
+def text_encoder(model):
+    return TextEncoder(resolve_model(model))
+
+
+def taught(data, start):
+    if (data.classes, start) not in _lessons:
+        lesson = starting_lesson(data, start)
+        _lessons[data.classes, start] = teach(lesson, text_encoder(data.model))
+    return _lessons[data.classes, start]
+
+
+def heading(title, sets):
+    print(f"\n| {title} | {' | '.join(sets)} | Mean |\n" + "| --- " * (len(sets) + 2) + "|")
+
+
+def row(title, values, form=".1f"):
+    cells = (format(value, form) for value in (*values, np.mean(values)))
+    print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
+def calibration_error(scores, right):
+    bins = np.minimum(scores * BINS, BINS - 1).astype(int)
+    return np.abs(np.bincount(bins, scores - right)).sum() / len(scores)
+
+
+def auroc(known, strangers):
+    return mannwhitneyu(known, strangers).statistic / (len(known) * len(strangers))
+
+
+def few_shots(sets, options):
+    heading("Five shots a class", sets)
+    table = defaultdict(list)
+    for data in sets.values():
+        learner = Learner(taught(data, "shots"), "off")
+        answers = learner.answer(data.test_x)
+        right = answers.frozen == data.test_y
+        by_name = taught(data, "names").logits(data.test_x).argmax(axis=1) == data.test_y
+        others = [learner.answer(d.test_x).known.mean() for d in sets.values() if d is not data]
+        some = data.only(np.arange(len(data.classes) * 6 // 10))
+        familiarity = Learner(taught(some, "shots"), "off").answer(some.test_x).familiarity
+        figures = {
+            "Accuracy by names alone": by_name.mean(),
+            "Accuracy": right.mean(),
+            "Expected calibration error": calibration_error(answers.scores[:, 0], right),
+            "Known frames rejected": 1 - answers.known.mean(),
+            "Other sets' frames rejected": 1 - np.mean(others),
+            "The same, for the worst other set": 1 - max(others),
+            "AUROC, first 60% of classes against the rest": auroc(
+                familiarity[some.test_y >= 0], familiarity[some.test_y < 0]
+            ),
+        }
+        for title, value in figures.items():
+            table[title].append(100 * value)
+    for title, values in table.items():
+        row(title, values)
+
+
+def gains(sets, start, order, seeds, evolve="guarded", recipe=None):
+    """Evolved less frozen, for each measure and set: the mean over the seeds."""
+    table = defaultdict(lambda: np.zeros(len(sets)))
+    for column, data in enumerate(sets.values()):
+        for seed in range(seeds):
+            stream = arrange(data, order, seed)
+            learner = Learner(taught(stream.data, start), evolve, recipe)
+            figures = summarise(play(learner, stream), learner, stream, start, order)
+            for key in NOTES:
+                if figures.get(f"{key}frozen") is not None and (key != "h_" or order == "shuffled"):
+                    table[key][column] += figures[f"{key}evolved"] - figures[f"{key}frozen"]
+    return {key: total / seeds for key, total in table.items()}
+
+
+def evolution(sets, options):
+    heading("Start, order", sets)
+    for start in options.starts:
+        for order in options.orders:
+            for key, values in gains(sets, start, order, options.seeds).items():
+                row(f"`{start}`, `{order}`{NOTES[key]}", values, "+.1f")
+
+
+def paper(sets, options):
+    heading("From names", sets)
+    cases = [("paper", "shuffled"), ("paper", "runs"), *((name, "shuffled") for name in ABLATIONS)]
+    for name, order in cases:
+        table = gains(sets, "names", order, options.seeds, "paper", ABLATIONS.get(name))
+        row(f"`{name}`, `{order}`", table[""], "+.1f")
+
+
+def main():
+    tables = {"shots": few_shots, "evolution": evolution, "paper": paper}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; default: all")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--starts", nargs="+", choices=STARTS, default=STARTS)
+    parser.add_argument("--orders", nargs="+", choices=ORDERS, default=ORDERS)
+    options = parser.parse_args()
+    sets = {path.stem: Dataset.load(path) for path in sorted(options.folder.glob("*.npz"))}
+    for name in options.tables or tables:
+        tables[name](sets, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -181,7 +181,8 @@ def test_a_stream_that_narrows_after_a_long_run_is_noticed_at_once():
     world = World(classes=40, dimension=48, sense=0.7)
     learner = Learner(world.teach(5))
     feed(learner, world.stream(30_000)[0], batch=500)
-    for _ in range(3):
-        feed(learner, world.stream(8_000, range(4))[0], batch=500)
-        frozen, evolved = world.accuracy(learner, range(4))
-        assert evolved > frozen - 0.01
+    broad = np.linalg.norm(learner.weights - learner.taught.weights)
+    feed(learner, world.stream(8_000, range(4))[0], batch=500)
+    shard = learner.export_shard(0)
+    assert learner.summary()["classes"]["id39"]["frames"] > len(shard.arrays["frames"]) / 100
+    assert 0 < np.linalg.norm(learner.weights - learner.taught.weights) < broad / 5

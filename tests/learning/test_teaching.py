@@ -131,3 +131,17 @@ def test_the_review_finds_a_mislabelled_shot_and_its_confusion():
 
 def test_single_shots_cannot_be_reviewed():
     assert review(World().teach(1)).accuracy is None
+
+
+@pytest.mark.parametrize("sense", [0, 0.6])
+@pytest.mark.parametrize("seed", range(4))
+def test_one_wrong_shot_among_near_identical_ones_is_found_and_spoils_nothing(sense, seed):
+    world = World(classes=4, noise=0.04, sense=sense, seed=seed)
+    lesson = world.curriculum([3, 4, 5, 4])
+    lesson.embeddings[11] = world.frames([3])[0]
+
+    taught = teach(lesson, world)
+
+    frames, labels = world.stream(200)
+    assert (taught.logits(frames).argmax(axis=1) == labels).all()
+    assert review(taught).suspects == [("shot11", "id3")]

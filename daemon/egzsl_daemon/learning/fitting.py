@@ -45,7 +45,7 @@ def fit_linear_head(names: Names, x: Floats, labels: Indexes) -> Fit:
         groups = [[Trial.of(experts.names_alone(), x[:SAMPLE], labels[:SAMPLE], prior)]]
     elif not shots.counts.all() and (class_folds := Fold.by_class(labels)):
         groups.append([trial(fold, fit_experts(names, without(fold))[0]) for fold in class_folds])
-    trust = fit_trust(prior, *groups)
+    trust = fit_trust(prior, classes, *groups)
 
     held_out, signs = [], [np.zeros((0, 4), np.float32)]
     for fold, rest, (refit, layout) in zip(folds, rests, refits, strict=True):

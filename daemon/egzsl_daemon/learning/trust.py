@@ -15,6 +15,9 @@ from egzsl_daemon.learning.experts import Experts
 from egzsl_daemon.learning.linear import Linear, log_sum_exp, softmax
 
 RIVALS = 32
+# The share of shots expected to carry a wrong label. Without it, one such shot in a small lesson
+# bends the weights until it fits, which spoils the model and hides the shot from the report.
+MISLABELLED = 0.02
 
 
 @dataclass(frozen=True)
@@ -57,18 +60,22 @@ class Trial:
         return cls(np.take_along_axis(logits, rivals[..., None], axis=1), labels)
 
 
-def fit_trust(prior: Prior, *groups: list[Trial]) -> Floats:
+def fit_trust(prior: Prior, classes: int, *groups: list[Trial]) -> Floats:
     """The most probable weights. Each group counts alike, and within it each class."""
     logits = np.concatenate([trial.logits for group in groups for trial in group])
     shares = np.concatenate([_class_balance(group) for group in groups])
     shares *= shares.sum() / (shares**2).sum()  # Adds up to the effective number of shots.
     logits = (logits - logits[:, :1]) * prior.deviation
+    mistake = np.float32(np.log(MISLABELLED / classes))
     start = logits @ (prior.mean / prior.deviation)
 
     def loss(step: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         mixed = start + logits @ step.astype(np.float32)
-        slope = np.tensordot(softmax(mixed) * shares[:, None], logits, axes=2)
-        return float(shares @ log_sum_exp(mixed) + step @ step / 2), slope + step
+        surprise = log_sum_exp(mixed)
+        capped = -np.logaddexp(-surprise, mistake)
+        belief = shares * np.exp(capped - surprise)  # Falls to 0 for a label that must be wrong.
+        slope = np.tensordot(softmax(mixed) * belief[:, None], logits, axes=2)
+        return float(shares @ capped + step @ step / 2), slope + step
 
     bounds = [(least, None) for least in (prior.least - prior.mean) / prior.deviation]
     step = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x

@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/egzsl-daemon demo
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/installed
 	$(BIN)/ruff check

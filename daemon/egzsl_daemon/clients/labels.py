@@ -72,7 +72,8 @@ class LabelsClient:
                     on_progress(applied)
             if waited > HINT_AFTER_SECONDS and not hinted:
                 log.warning(
-                    "Waiting for a daemon on %s. Is one running?", self._site.topics.frames.name
+                    "No word yet from a daemon on %s. It may be busy or not running",
+                    self._site.topics.frames.name,
                 )
                 hinted = True
         raise UserError(

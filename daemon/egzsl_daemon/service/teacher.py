@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 QUIET_SECONDS = 2.0  # without a label, after which a learning session ends
 BUSY_SECONDS = 5.0  # between lessons, while labels keep coming
-BUSY_PICTURES = 128  # waiting to be encoded, after which a lesson is built anyway
+BUSY_PICTURES = 64  # waiting to be encoded, after which a lesson is built anyway
 CLOSE_AGAIN_SECONDS = 30.0
 SAVE_AGAIN_SECONDS = 5.0
 

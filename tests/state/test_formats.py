@@ -1,0 +1,35 @@
+"""What each released format stored must open for ever. The folders in formats/ are never edited."""
+
+import json
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from egzsl_daemon.state.folder import FORMAT
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.mark.parametrize("source", ["state folder", "state topic"])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_stored_state_opens_whole(rig, version, source):
+    stored = FORMATS / str(version)
+    expected = json.loads((stored / "expected.json").read_text())
+    # A later torch may seed the test model differently, so the lineage takes today's name.
+    old, new = expected.pop("fingerprint")[:16], rig.manifest.fingerprint[:16]
+    if source == "state folder":
+        shutil.copytree(stored / "folder", rig.folder / "box")
+        for lineage in list((rig.folder / "box/checkpoints").iterdir()):
+            lineage.rename(lineage.with_name(lineage.name.replace(old, new)))
+        (rig.folder / "box/labels-topic").write_text(f"{rig.topic}.labels")
+    else:
+        rig.create(".state", **{"cleanup.policy": "compact"})
+        for key, value in msgspec.msgpack.decode((stored / "topic.msgpack").read_bytes()):
+            rig.send(".state", [value], key=key.replace(old.encode(), new.encode()))
+
+    status = rig.start("--group", "stored").status()
+
+    assert {key: status[key] for key in expected} == expected
+    assert status["evolution_frames"] > 0

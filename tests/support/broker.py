@@ -6,6 +6,7 @@ The tests start it through a fixture. For manual use, `make broker` runs this fi
 import argparse
 import base64
 import contextlib
+import fcntl
 import shutil
 import signal
 import socket
@@ -30,12 +31,14 @@ def free_port():
 
 def fetch_jars():
     fetched_for = JARS / "pom.xml"
-    if fetched_for.exists() and fetched_for.read_bytes() == POM.read_bytes():
-        return
-    shutil.rmtree(JARS, ignore_errors=True)
-    goal = ["dependency:copy-dependencies", f"-DoutputDirectory={JARS}"]
-    subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
-    shutil.copy(POM, fetched_for)
+    with POM.open("rb") as pom:
+        fcntl.flock(pom, fcntl.LOCK_EX)  # test workers start at the same moment
+        if fetched_for.exists() and fetched_for.read_bytes() == pom.read():
+            return
+        shutil.rmtree(JARS, ignore_errors=True)
+        goal = ["dependency:copy-dependencies", f"-DoutputDirectory={JARS}"]
+        subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
+        shutil.copy(POM, fetched_for)
 
 
 class Broker:

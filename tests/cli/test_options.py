@@ -23,6 +23,7 @@ CLEAN = 'forklift\nGabelstapler groß\n叉车\n"bolt, hex"\n#1 nut\n'
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r").strip(),
+        f"```csv\nsep=;\n{CLEAN}```",
         "# the classes\n\n" + CLEAN.replace("\n", " \t\n\n  "),
         CLEAN.replace("\n", ",,\n").replace("r g", "r\u00a0g"),
     ],
@@ -41,6 +42,7 @@ def test_a_class_list_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("groß".encode("cp1252"), "not UTF-8"),
         (b"cat\ndog,bird", "line 2: 'dog,bird' could be several classes"),
         (b"dog;bird", "could be several classes"),
+        (b'"two\nlines"', "do not pair up"),
         (b"\n\n", "names no classes"),
     ],
 )

@@ -48,6 +48,7 @@ app.add_typer(evaluate.app, name="evaluate")
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     start_logging()
     try:
         arguments = sys.argv[1:] or ["--help"]

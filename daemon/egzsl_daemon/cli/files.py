@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
@@ -10,6 +11,9 @@ from egzsl_daemon.errors import UserError
 from egzsl_daemon.text import class_key, class_name, read_text
 
 Setting = str | int | float | bool
+
+# A comment, a pasted code fence, or Excel's note of its separator.
+_NOT_A_CLASS = re.compile(r"\s*(#(\s|$)|```|sep=.$)")
 
 
 def read_config(path: Path, known: Collection[str]) -> dict[str, Setting]:
@@ -49,7 +53,7 @@ def read_classes(path: Path) -> tuple[str, ...]:
         try:
             if "\0" in line:
                 raise UserError("this is not UTF-8 text; save it as UTF-8")
-            cells = [] if line.split()[:1] == ["#"] else _cells(line)
+            cells = [] if _NOT_A_CLASS.match(line) else _cells(line)
             separated = '"' not in line and any(mark in "".join(cells) for mark in "\t;")
             if len(cells) > 1 or separated:
                 raise UserError(
@@ -66,8 +70,8 @@ def read_classes(path: Path) -> tuple[str, ...]:
 
 def _cells(line: str) -> list[str]:
     try:
-        cells = next(csv.reader([line.strip()], skipinitialspace=True), [])
+        cells = next(csv.reader([line.strip()], skipinitialspace=True, strict=True), [])
     except csv.Error as error:
-        raise UserError(f"cannot read the class names: {error}") from error
+        raise UserError(f"the double quotes in {line[:80]!r} do not pair up") from error
     # Spreadsheets pad a row with their separator, which is a semicolon in much of the world.
     return [name for cell in cells if class_key(name := cell.strip().strip(";"))]

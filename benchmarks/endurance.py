@@ -77,7 +77,7 @@ def soak(field, options):
 
 def fleet(field, options):
     """Evolves from names on two thirds of a file's test rows, and is scored on the rest."""
-    data = np.load(options.embeddings)
+    data = dict(np.load(options.embeddings))
     order = np.random.default_rng(0).permutation(len(data["test_y"]))
     stream, scored = np.array_split(order, [2 * len(order) // 3])
     for replicas, evolve in ((1, "off"), (1, "guarded"), (3, "guarded")):

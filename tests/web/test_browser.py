@@ -63,17 +63,19 @@ def drag(page, start, end):
 
 
 def test_from_an_unknown_frame_to_a_taught_class(rig, page):
+    # Square, since black bars would make them all look alike to the untrained model.
+    red, green, blue = (photo(colour, size=(160, 160)) for colour in ("red", "green", "blue"))
     daemon = rig.start()
     open_console(page, daemon)
     assert daemon.token not in page.url
     sees(page, "Waiting for the first frame")
 
-    rig.send("", [photo("blue")] * 5, key="yard")
-    rig.send("", [photo("red")] * 5, key=HOSTILE)
+    rig.send("", [blue] * 5, key="yard")
+    rig.send("", [red] * 5, key=HOSTILE)
     tile = page.locator(".tile", has_text=HOSTILE)
     expect(tile).to_contain_text("Unknown")
     expect(tile.locator("img")).to_have_js_property("naturalWidth", 160)
-    rig.send("", [photo("green")], key="lawn")
+    rig.send("", [green], key="lawn")
     expect(page.locator(".badge")).to_have_text("3")  # each scene counts once
 
     page.keyboard.press("r")
@@ -88,7 +90,7 @@ def test_from_an_unknown_frame_to_a_taught_class(rig, page):
     sees(page, "Nothing to review")
     assert daemon.classes() == {HOSTILE: 1, "sky": 1}
 
-    rig.send("", [photo("red")] * 10, key=HOSTILE)
+    rig.send("", [red] * 10, key=HOSTILE)
     assert rig.predictions(21)[-1]["label"] == HOSTILE
     page.keyboard.press("l")
     expect(tile.locator(".pill")).to_contain_text(HOSTILE)

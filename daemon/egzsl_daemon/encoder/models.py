@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -34,6 +35,11 @@ def resolve_model(name: str) -> ModelFolder:
     cached = cache_path() / "models" / re.sub("[:/]", "--", name)
     with suppress(UserError):
         return ModelFolder.open(cached)
+    if find_spec("open_clip") is None:
+        raise UserError(
+            f"Exporting {name} needs open_clip and torch, which this installation leaves out. "
+            "Run `egzsl-daemon export FOLDER` elsewhere and pass that folder as --model."
+        )
     _export(name, cached)
     return ModelFolder.open(cached)
 

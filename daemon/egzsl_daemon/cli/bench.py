@@ -69,7 +69,7 @@ def bench(
     if json:
         print_json(asdict(speed) | {"cameras": cameras, "camera_fps": fps})
     else:
-        _print_speed(speed, f"{cameras:,} at {fps:g} frames a second each")
+        _print_speed(speed, f"{cameras:,}, at {fps:g} fps each")
     leave(0)
 
 

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # A parked scene changes only offsets and times, which are not worth wearing a flash card for.
 UNEVENTFUL_FACTOR = 10
+# Of the loop's time. In a large fleet, some replica's checkpoint is always just arriving.
+POOLING_SHARE = 0.05
 
 
 class Steward:
@@ -43,6 +45,7 @@ class Steward:
         self._checkpointed_at = -math.inf  # the first frames are checkpointed at once
         self._unsaved_frames = self._evolved = False
         self._saved_arrivals = 0
+        self._pool_at = 0.0
 
     def start(self) -> None:
         if checkpoint := self.archivist.shelf.newest():
@@ -96,8 +99,12 @@ class Steward:
         self._saved_arrivals = self.model.cameras.arrivals
 
     def _pool(self) -> None:
+        started = time.monotonic()
+        if started < self._pool_at:
+            return
         if newer := self.archivist.pool.take(self.model.epoch, self.model.age):
             self.model.merge(newer)
+            self._pool_at = started + (time.monotonic() - started) / POOLING_SHARE
             self._evolved |= any(checkpoint.shards for checkpoint in newer)
 
     def _obey_rollback(self, owned: set[int]) -> str:

@@ -3,7 +3,10 @@
 import base64
 import io
 import json
+import shutil
+import subprocess
 import time
+from collections import Counter
 
 import pytest
 from confluent_kafka import Producer
@@ -76,6 +79,18 @@ def test_a_bad_frame_costs_one_dead_letter(rig):
     assert not any(message.value() for message in rig.read(".dead"))
     assert daemon.metric("egzsl_dead_letters_total", source="frames") == len(bad)
     assert daemon.log.count("Dead letter") == 1
+
+
+def test_a_header_whose_name_is_not_utf8_is_a_dead_letter(rig):
+    if shutil.which("kcat") is None:  # Python's client cannot write one
+        pytest.skip("kcat is not installed")
+    rig.start()
+    kcat = ["kcat", "-P", "-b", rig.broker.address, "-t", rig.topic, "-H", b"\xff=x"]
+    subprocess.run(kcat, input=b"frame", check=True, timeout=60)
+    rig.send("", rig.frames(1))
+
+    assert rig.dead_letters(1)[0]["error"] == "a header's name is not UTF-8"
+    assert rig.predictions(1)[0]["offset"] == 1
 
 
 def test_dead_letters_carry_a_copy_when_asked(rig):
@@ -251,3 +266,18 @@ def test_a_foreign_host_header_is_refused_and_the_rest_needs_a_token(rig):
     assert daemon.get("/api/anything", headers={"Authorization": "Bearer no"}).status_code == 401
     signed = {"Authorization": f"Bearer {daemon.token}"}
     assert daemon.get("/api/anything", headers=signed).status_code == 404
+
+
+def test_many_classes_and_cameras_make_a_bounded_scrape(rig):
+    daemon = rig.start()
+    rig.send(".labels", rig.shots([f"class {number}" for number in range(300)], 2))
+    until(lambda: sum(daemon.classes().values()) == 600)
+    rig.send("", rig.frames(1_800, looks=300, cameras=600))
+    answers = rig.predictions(1_800)
+    until(lambda: daemon.metric("egzsl_frames_total") == 1_800)
+
+    series = Counter(sample.name for sample in daemon.samples())
+
+    assert series["egzsl_predictions_total"] == 200 + 1
+    assert series["egzsl_camera_frames_total"] == 500
+    assert daemon.metric("egzsl_predictions_total") == sum(bool(each["label"]) for each in answers)

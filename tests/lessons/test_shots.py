@@ -1,11 +1,14 @@
+import io
+
 import pytest
+from PIL import Image, PngImagePlugin
 
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.lessons.entries import Entry
 from egzsl_daemon.lessons.journal import Journal
-from egzsl_daemon.lessons.shots import Shots
+from egzsl_daemon.lessons.shots import Shots, kept_picture
 from egzsl_daemon.lessons.syllabus import Syllabus
 from egzsl_daemon.messages.labels import Label
 from support.pictures import photo
@@ -37,3 +40,15 @@ def test_a_stored_picture_that_has_gone_bad_is_left_out(shots, journal):
     syllabus = Syllabus(Entry(("t", 0, n), n, record) for n, record in enumerate((good, bad)))
 
     assert shots.curriculum(syllabus).shot_ids == (good.shot,)
+
+
+@pytest.mark.parametrize("box", [None, (0, 0, 0.5, 0.5)])
+def test_a_long_comment_neither_stops_a_shot_nor_is_kept(box):
+    notes, file = PngImagePlugin.PngInfo(), io.BytesIO()
+    notes.add_text("comment", "private" * 50_000)
+    Image.new("RGB", (64, 64), "red").save(file, "PNG", pnginfo=notes)
+
+    kept = kept_picture(file.getvalue(), box)
+
+    assert Image.open(io.BytesIO(kept)).size == ((32, 32) if box else (64, 64))
+    assert b"private" not in kept

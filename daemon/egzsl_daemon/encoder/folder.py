@@ -14,6 +14,7 @@ from safetensors.numpy import load_file
 
 from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.errors import UserError
+from egzsl_daemon.pictures.decode import FRAMING
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -91,6 +92,11 @@ class ModelFolder:
         if manifest.format != FORMAT:
             raise UserError(
                 f"{path} has model format {manifest.format}, and this version reads {FORMAT}. "
+                "Write it again with `egzsl-daemon export`."
+            )
+        if manifest.framing != FRAMING:
+            raise UserError(
+                f"{path} was made for {manifest.framing!r} framing, not {FRAMING!r}. "
                 "Write it again with `egzsl-daemon export`."
             )
         for name, size in manifest.files.items():

@@ -129,6 +129,15 @@ def _region_box(label: Label, cameras: Mapping[str, CameraSetup]) -> Box | None:
 
 def kept_picture(data: bytes, box: Box | None) -> bytes:
     """The shot as it is stored and encoded: cropped, and small enough for the state topic."""
+    try:
+        return _reduced(data, box)
+    except BadInputError:
+        raise
+    except Exception as error:  # a label that stopped the teacher would stop it at every start
+        raise BadInputError(f"cannot keep the picture: {error!r}") from error
+
+
+def _reduced(data: bytes, box: Box | None) -> bytes:
     left, top, right, bottom = box or (0, 0, 1, 1)
     picture = open_picture(data, math.ceil(KEPT_SIDE / min(right - left, bottom - top)))
     if box is None and len(data) <= KEPT_BYTES:
@@ -143,5 +152,5 @@ def kept_picture(data: bytes, box: Box | None) -> bytes:
     scale = min(1.0, KEPT_SIDE / min(width, height), 8 * KEPT_SIDE / max(width, height))
     kept = picture.resize((math.ceil(width * scale), math.ceil(height * scale)), box=crop)
     file = io.BytesIO()
-    kept.save(file, "JPEG", quality=95, subsampling=0)
+    kept.save(file, "JPEG", quality=95, subsampling=0, comment=b"")
     return shrink(file.getvalue(), KEPT_BYTES)

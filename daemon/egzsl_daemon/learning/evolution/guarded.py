@@ -15,7 +15,7 @@ from egzsl_daemon.learning.evolution.revision import Revision
 from egzsl_daemon.learning.taught import Taught
 
 MICRO_BATCH = 16
-# A full estimate is due when this share of the memory is new, so its cost a frame stays flat.
+# A full estimate is due when new frames reach this share of the old, so its cost stays flat.
 RENEWAL = 0.25
 LEAST_FRAMES = 4
 CHUNK = 512

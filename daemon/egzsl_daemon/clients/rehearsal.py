@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import resolve_model
@@ -11,7 +10,7 @@ from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.kafka.catalog import MissingTopicError
 from egzsl_daemon.kafka.site import Site
 from egzsl_daemon.learning.report import review
-from egzsl_daemon.learning.taught import teach
+from egzsl_daemon.learning.taught import HeadName, teach
 from egzsl_daemon.lessons.entries import Entry, Teaching
 from egzsl_daemon.lessons.journal import Journal
 from egzsl_daemon.lessons.lesson import Report, report_on
@@ -26,7 +25,7 @@ def rehearse(
     site: Site,
     labels: Iterable[Label],
     model_name: str,
-    head: Literal["linear", "ios"],
+    head: HeadName,
     given_classes: Sequence[str],
 ) -> tuple[Report, dict[int, str]]:
     """The report that the daemon would give, and why it would refuse some labels, by place."""

@@ -3,8 +3,7 @@
 import io
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -61,8 +60,9 @@ class Shots:
         ]
         if len(unencoded) > 100:
             log.info("Encoding %d shots with %s", len(unencoded), self.space.model)
-        for batch in _batches(unencoded, self._encoder.batch_size):
-            self._encode(batch)
+        size = self._encoder.batch_size
+        for start in range(0, len(unencoded), size):
+            self._encode(unencoded[start : start + size])
             between_batches()
         shots = {shot: at for shot, at in syllabus.shots.items() if self._is_encoded(shot)}
         vectors = b"".join(self._journal.embeddings[shot].vector for shot in shots)
@@ -110,12 +110,6 @@ class Shots:
                 f"embeddings of {model}, so {self.space.model} has no pictures to encode; "
                 "go back to that model, or forget those classes first"
             )
-
-
-def _batches(shots: list[str], size: int) -> Iterator[list[str]]:
-    remaining = iter(shots)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def _region_box(label: Label, cameras: Mapping[str, CameraSetup]) -> Box | None:

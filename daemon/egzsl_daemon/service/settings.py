@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
+from egzsl_daemon.encoder.image import Device
+from egzsl_daemon.kafka.feed import StartFrom
 from egzsl_daemon.kafka.site import Site
+from egzsl_daemon.learning.learner import EvolveMode
+from egzsl_daemon.learning.taught import HeadName
 
 
 @dataclass(frozen=True)
@@ -14,10 +17,10 @@ class Settings:
     http: tuple[str, int]
     model: str
     classes: tuple[str, ...] = ()
-    head: Literal["linear", "ios"] = "linear"
-    evolve: Literal["guarded", "paper", "off"] = "guarded"
-    device: Literal["auto", "cuda", "cpu"] = "auto"
-    start_from: Literal["earliest", "latest"] = "earliest"
+    head: HeadName = "linear"
+    evolve: EvolveMode = "guarded"
+    device: Device = "auto"
+    start_from: StartFrom = "earliest"
     max_lag: float | None = None
     reuse: bool = True
     checkpoint_seconds: float = 30

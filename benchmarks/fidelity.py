@@ -89,11 +89,14 @@ def cosines(served, standard):
     return f"cosine {each.mean():.4f} (lowest {each.min():.4f}) over {len(each)}"
 
 
-def report_images(encoders, folder, most):
+def report_images(encoders, folder, most, wide):
     classes = sorted(path.name for path in (folder / "test").iterdir() if path.is_dir())
     paths = spread(sorted((folder / "test").glob("*/*")), most)
     truth = np.array([classes.index(path.parent.name) for path in paths])
-    files = [path.read_bytes() for path in paths]
+    files = [
+        jpeg(ImageOps.fit(Image.open(path).convert("RGB"), FULL_HD)) if wide else path.read_bytes()
+        for path in paths
+    ]
     names = encoders.names(classes)
     served, standard = encoders.served(files), encoders.standard(files)
     ours, theirs = ((vectors @ names.T).argmax(axis=1) for vectors in (served, standard))
@@ -161,6 +164,7 @@ def report_framing(encoders, folder, videos):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--images", type=Path, nargs="+", default=[], metavar="SET")
+    parser.add_argument("--wide", action="store_true", help="cut the images to 1080p JPEGs")
     parser.add_argument("--clips", type=Path, nargs="+", default=[], metavar="VIDEO")
     parser.add_argument("--framing", type=Path, nargs="+", default=[], metavar="SET")
     parser.add_argument("--backgrounds", type=Path, nargs="+", metavar="VIDEO")
@@ -175,7 +179,7 @@ def main():
     encoders = Encoders(options.model, options.device)
     print(f"{encoders.folder.manifest.name}, {encoders.image.precision}, {encoders.image.provider}")
     for folder in options.images:
-        report_images(encoders, folder, options.most_images)
+        report_images(encoders, folder, options.most_images, options.wide)
     for path in options.clips:
         report_clip(encoders, path, options.most_frames)
     for folder in options.framing:

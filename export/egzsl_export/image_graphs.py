@@ -1,6 +1,7 @@
 """The image graph in each precision. One that strays from open_clip is left out."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from egzsl_daemon.encoder.folder import (
     cosines,
     image_graph,
 )
+from egzsl_export.bars import shortcuts
 from egzsl_export.graph import Graph
 from egzsl_export.int8.calibration import calibrate
 from egzsl_export.int8.operators import Int8Operators
@@ -25,6 +27,9 @@ from egzsl_export.operators import Operators, UnfusedOperators
 from egzsl_export.progress import say
 from egzsl_export.source import UnsupportedError
 
+# Of the mean cosine over the parity pictures, half of which have bars.
+SHORTCUT_LOSS = 0.0008
+
 
 def write_image_graphs(
     tower: ImageTower, reference: Reference, folder: Path
@@ -33,7 +38,7 @@ def write_image_graphs(
     parity: dict[Precision, float] = {}
 
     def write(precision: Precision, tower: ImageTower, graphs: Mapping[str, Operators]) -> None:
-        weights = folder / f"image.{precision}.safetensors"  # The graphs of a precision share it.
+        weights = _weights(folder, precision)
         for name, ops in graphs.items():
             ops.graph.save(folder / name, weights, {"vectors": image_network(ops, tower)})
         cosine = min(_mean_cosine(folder / name, reference) for name in graphs)
@@ -57,8 +62,33 @@ def write_image_graphs(
         },
     )
     quantized = quantize(tower, calibrate(tower, folder))
-    write("int8", quantized, {image_graph("int8"): Int8Operators(Graph())})
+    write(
+        "int8",
+        _with_shortcut(quantized, reference, folder),
+        {image_graph("int8"): Int8Operators(Graph())},
+    )
     return parity
+
+
+def _with_shortcut(tower: ImageTower, reference: Reference, folder: Path) -> ImageTower:
+    """The int8 tower with the boldest shortcut for bars that it can afford, if any."""
+
+    def cosine(candidate: ImageTower) -> float:
+        ops, graph = Int8Operators(Graph()), folder / image_graph("int8")
+        ops.graph.save(graph, _weights(folder, "int8"), {"vectors": image_network(ops, candidate)})
+        return _mean_cosine(graph, reference)
+
+    least = max(PARITY, cosine(tower) - SHORTCUT_LOSS)
+    for bars in shortcuts(tower, folder):
+        if cosine(candidate := replace(tower, bars=bars)) >= least:
+            say(f"A 16:9 frame takes {len(bars.kept)} of {len(tower.positions)} tokens in int8")
+            return candidate
+    return tower
+
+
+def _weights(folder: Path, precision: Precision) -> Path:
+    """The graphs of a precision share one file."""
+    return folder / f"image.{precision}.safetensors"
 
 
 def _mean_cosine(graph: Path, reference: Reference) -> float:

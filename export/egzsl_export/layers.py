@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from egzsl_daemon.arrays import Floats
+from egzsl_daemon.arrays import Floats, Indexes
 from egzsl_daemon.encoder.folder import Activation
 
 
@@ -37,6 +37,19 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
+class Bars:
+    """The tokens to skip in a picture whose `rows` of pixels are all black."""
+
+    rows: Indexes
+    kept: Indexes
+    stand_ins: Indexes
+    """For each skipped token, the place in `kept` of the one that it takes after."""
+    key_offsets: Floats
+    """[blocks, skipped tokens, width]: how each differs from its stand-in."""
+    value_offsets: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class ImageTower:
     """Read at the first token of its last block.
 
@@ -55,6 +68,8 @@ class ImageTower:
     probe: Floats | None
     last_norm: Norm | None
     projection: Linear | None
+    bars: Bars | None = None
+    """With these, the graph takes one picture a run."""
 
 
 @dataclass(frozen=True, eq=False)

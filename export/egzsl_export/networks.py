@@ -1,33 +1,43 @@
 """The two towers as graphs, for any precision."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from egzsl_export.graph import Value, onnx_type
-from egzsl_export.layers import Block, ImageTower, Linear, TextTower
+from egzsl_export.layers import Bars, Block, ImageTower, Linear, TextTower
 from egzsl_export.operators import Operators
+
+Restore = Callable[[str, str], tuple[str, str]]
+"""Adds the keys and values of skipped tokens to those of the computed ones."""
 
 
 def image_network(ops: Operators, tower: ImageTower) -> str:
     """From uint8 `pixels` [pictures, size, size, 3] to unit vectors."""
     tokens, width = tower.positions.shape
-    shape = [-1, tokens, width]
-    x = _embed_patches(ops, tower)
+    shape = [1, -1, width] if tower.bars else [-1, tokens, width]
+    size = tower.size
+    pixels = ops.graph.input("pixels", np.uint8, [1 if tower.bars else "pictures", size, size, 3])
+    x = _embed_patches(ops, pixels, tower)
+    restores: list[Restore] = [_as_they_are] * len(tower.blocks)
+    if tower.bars:
+        x, restores = _skip_bars(ops, pixels, x, tower.bars)
     if tower.first_norm:
         x = ops.norm(x, tower.first_norm)
     *blocks, last = tower.blocks
-    for block in blocks:
-        x = _block(ops, x, block, shape, causal=False)
+    for block, restore in zip(blocks, restores, strict=False):
+        x = _block(ops, x, block, shape, restore)
 
     # Only one token is read at the end, so only that one asks a query and passes the last MLP.
     normed = ops.norm(x, last.attention_norm)
     first = _token(ops, x, shape, 0)
     if tower.probe is None:
-        asked = _attend(ops, _token(ops, normed, shape, 0), [-1, 1, width], normed, shape, last)
-        x = ops.op("Add", first, asked)
+        asking = _token(ops, normed, shape, 0)
     else:
-        probes = ops.op("Expand", ops.floats(tower.probe), ops.op("Shape", first))
-        x = _attend(ops, probes, [-1, 1, width], normed, shape, last)
-    x = _mlp(ops, x, last)
+        asking = ops.op("Expand", ops.floats(tower.probe), ops.op("Shape", first))
+    x = _attend(ops, asking, [-1, 1, width], normed, shape, last, restores[-1])
+    x = _mlp(ops, ops.op("Add", first, x) if tower.probe is None else x, last)
     if tower.last_norm:
         x = ops.norm(x, tower.last_norm)
     return ops.unit_rows(ops.linear(x, tower.projection) if tower.projection else x)
@@ -43,7 +53,7 @@ def text_network(ops: Operators, tower: TextTower) -> str:
     shape = ops.op("Shape", x)
     x = ops.op("Flatten", x, axis=2)
     for block in tower.blocks:
-        x = _block(ops, x, block, shape, tower.causal)
+        x = _block(ops, x, block, shape, _as_they_are, tower.causal)
     x = ops.norm(_token(ops, x, shape, -1), tower.last_norm)
     if "text_projection" in weights:
         return ops.unit_rows(ops.op("MatMul", x, weights["text_projection"]))
@@ -51,10 +61,9 @@ def text_network(ops: Operators, tower: TextTower) -> str:
     return ops.unit_rows(ops.linear(x, projection))
 
 
-def _embed_patches(ops: Operators, tower: ImageTower) -> str:
+def _embed_patches(ops: Operators, pixels: str, tower: ImageTower) -> str:
     size, patch, side = tower.size, tower.patch, tower.size // tower.patch
-    x = ops.graph.input("pixels", np.uint8, ["pictures", size, size, 3])
-    x = ops.op("Cast", x, to=onnx_type(ops.dtype))
+    x = ops.op("Cast", pixels, to=onnx_type(ops.dtype))
     if size % patch:
         x = ops.op("Slice", x, [0, 0], [side * patch] * 2, [1, 2])
     x = ops.op("Mul", ops.op("Sub", x, ops.floats(128)), ops.floats(1 / 64))
@@ -69,9 +78,36 @@ def _embed_patches(ops: Operators, tower: ImageTower) -> str:
     return ops.op("Flatten", ops.op("Add", x, ops.floats(tower.positions)), axis=2)
 
 
-def _block(ops: Operators, x: str, block: Block, shape: Value, causal: bool) -> str:
+def _skip_bars(ops: Operators, pixels: str, x: str, bars: Bars) -> tuple[str, list[Restore]]:
+    """The tokens to compute, and each block's way to restore the rest. Without bars, all stay."""
+    brightest = ops.op("ReduceMax", ops.op("Gather", pixels, bars.rows, axis=1), keepdims=0)
+    barred = ops.op("Not", ops.op("Cast", brightest, to=onnx_type(bool)))
+    skipped = ops.op("Where", barred, [len(bars.stand_ins)], [0])
+    stand_ins = ops.op("Slice", bars.stand_ins, [0], skipped)
+    spare = ~np.isin(np.arange(len(bars.kept) + len(bars.stand_ins)), bars.kept)
+    kept = ops.op("NonZero", ops.op("Not", ops.op("And", barred, spare)))
+
+    def restored(rows: str, offsets: Value) -> str:
+        offsets = ops.op("Slice", offsets, [0], skipped)
+        missing = ops.op("Add", ops.op("Gather", rows, stand_ins), offsets)
+        return ops.op("Concat", rows, missing, axis=0)  # Attention takes keys in any order.
+
+    def restore(block: int, key: str, value: str) -> tuple[str, str]:
+        return restored(key, bars.key_offsets[block]), restored(value, bars.value_offsets[block])
+
+    x = ops.op("Gather", x, ops.op("Reshape", kept, [-1]))
+    return x, [partial(restore, block) for block in range(len(bars.key_offsets))]
+
+
+def _as_they_are(key: str, value: str) -> tuple[str, str]:
+    return key, value
+
+
+def _block(
+    ops: Operators, x: str, block: Block, shape: Value, restore: Restore, causal: bool = False
+) -> str:
     normed = ops.norm(x, block.attention_norm)
-    x = ops.op("Add", x, _attend(ops, normed, shape, normed, shape, block, causal))
+    x = ops.op("Add", x, _attend(ops, normed, shape, normed, shape, block, restore, causal))
     return _mlp(ops, x, block)
 
 
@@ -82,11 +118,12 @@ def _attend(
     asked: str,
     asked_shape: Value,
     block: Block,
+    restore: Restore,
     causal: bool = False,
 ) -> str:
     query = ops.op("Reshape", ops.linear(asking, block.query), asking_shape)
-    key = ops.op("Reshape", ops.linear(asked, block.key), asked_shape)
-    value = ops.op("Reshape", ops.linear(asked, block.value), asked_shape)
+    both = restore(ops.linear(asked, block.key), ops.linear(asked, block.value))
+    key, value = (ops.op("Reshape", rows, asked_shape) for rows in both)
     width = len(block.out.bias)
     mixed = ops.attention(query, key, value, block.heads, width, causal)
     return ops.linear(ops.op("Reshape", mixed, [-1, width]), block.out)

@@ -6,17 +6,24 @@ import numpy as np
 from PIL import Image
 
 from egzsl_daemon.arrays import Pixels
-from egzsl_daemon.pictures.decode import open_picture, to_pixels
+from egzsl_daemon.pictures.decode import Box, open_picture, to_pixels
+
+WIDE = 16 / 9
 
 
 def parity_pixels(size: int) -> Pixels:
-    """Photos that calibration never sees: each whole, and then its middle."""
-    photos = _photos("parity")
-    boxes = (None, (0.2, 0.1, 0.8, 0.7))
-    return np.stack([to_pixels(photo, size, box) for box in boxes for photo in photos])
+    """Photos that calibration never sees: each whole, as a wide frame, and its middle both ways."""
+    return np.stack(
+        [
+            to_pixels(photo, size, _cut_wide(photo, box) if wide else box)
+            for box in ((0, 0, 1, 1), (0.2, 0.1, 0.8, 0.7))
+            for photo in _photos("parity")
+            for wide in (False, True)
+        ]
+    )
 
 
-def calibration_pixels(size: int, count: int) -> Pixels:
+def calibration_pixels(size: int, count: int, wide: bool = False) -> Pixels:
     """Seeded crops of other photos, from whole to tiny, since cameras see more than ten scenes."""
     photos = _photos("calibration")
     random = np.random.default_rng(0)
@@ -28,8 +35,15 @@ def calibration_pixels(size: int, count: int) -> Pixels:
         photo = photos[index % len(photos)]
         crop = photo if (index + 1) % 7 else photo.reduce(8)
         colours = random.permutation(3) if index >= 2 * len(photos) else np.arange(3)
-        pictures.append(to_pixels(crop, size, box)[..., colours])
+        pictures.append(to_pixels(crop, size, _cut_wide(crop, box) if wide else box)[..., colours])
     return np.stack(pictures)
+
+
+def _cut_wide(photo: Image.Image, box: Box) -> Box:
+    left, top, right, bottom = box
+    shape = (right - left) * photo.width / ((bottom - top) * photo.height)
+    across, down = min(1, WIDE / shape), min(1, shape / WIDE)
+    return left, top, left + (right - left) * across, top + (bottom - top) * down
 
 
 def _photos(purpose: str) -> list[Image.Image]:

@@ -2,23 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from egzsl_daemon.arrays import Floats
-from egzsl_daemon.encoder.cores import usable_cores
-from egzsl_daemon.encoder.runtime import open_session
 from egzsl_export.graph import Graph, Value
 from egzsl_export.layers import ImageTower, Linear
 from egzsl_export.networks import image_network
 from egzsl_export.operators import Operators
-from egzsl_export.progress import steps
+from egzsl_export.probing import probe
 from egzsl_export.samples import calibration_pixels
 
 _TOKENS = 6400  # About twice the widest input of a base-size model.
 _FEWEST_PICTURES, _MOST_PICTURES = 16, 64
-_TOKENS_A_BATCH = 1600
 
 
 @dataclass
@@ -74,20 +70,12 @@ def calibrate(tower: ImageTower, scratch: Path) -> dict[Linear, Statistics]:
     ops = _Recording()
     image_network(ops, tower)
     layers = [layer for b in tower.blocks for layer in (b.key, b.out, b.up, b.down)]
-    with TemporaryDirectory(dir=scratch) as folder:
-        graph = Path(folder, "recording.onnx")
-        outputs = {str(index): ops.inputs[layer] for index, layer in enumerate(layers)}
-        ops.graph.save(graph, graph.with_suffix(".safetensors"), outputs)
-        session = open_session(graph, usable_cores())
-
-        statistics: dict[Linear, Statistics] = {}
-        size = max(1, _TOKENS_A_BATCH // tokens)
-        for start in steps(range(0, len(pixels), size), "Calibrating int8 on sample photos"):
-            inputs = session.run(None, {"pixels": pixels[start : start + size]})
-            for layer, x in zip(layers, inputs, strict=True):
-                if layer in statistics:
-                    statistics[layer].add(Statistics.of(x))
-                else:
-                    statistics[layer] = Statistics.of(x)
-        del session  # Windows cannot delete a file that is mapped.
+    values = [ops.inputs[layer] for layer in layers]
+    statistics: dict[Linear, Statistics] = {}
+    for inputs in probe(ops.graph, values, pixels, scratch, "Calibrating int8 on sample photos"):
+        for layer, x in zip(layers, inputs, strict=True):
+            if layer in statistics:
+                statistics[layer].add(Statistics.of(x))
+            else:
+                statistics[layer] = Statistics.of(x)
     return statistics

@@ -1,0 +1,47 @@
+import numpy as np
+import onnx
+import pytest
+
+from egzsl_daemon.encoder.cpu import CpuEngine
+from egzsl_daemon.encoder.folder import PARITY, ModelFolder, cosines, image_graph
+from egzsl_export import image_graphs
+from egzsl_export.exporter import write_folder
+from support.models import tiny_source
+
+
+@pytest.fixture(scope="module")
+def tokens_computed(real_model):
+    """How many tokens the default model's int8 graph computes for a picture."""
+    import onnxruntime
+
+    model = onnx.load(real_model / image_graph("int8"))
+    (kept,) = (node.output[0] for node in model.graph.node if node.op_type == "NonZero")
+    model.graph.output.append(onnx.ValueInfoProto(name=kept))
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
+    return lambda picture: session.run([kept], {"pixels": picture[None]})[0].size
+
+
+def test_only_a_picture_with_wholly_black_bars_takes_the_shortcut(real_model, tokens_computed):
+    photo, wide = ModelFolder.open(real_model).reference().pixels[:2]
+    assert tokens_computed(photo) == 197
+    assert tokens_computed(wide) < 130
+    for row in (0, 47, 176, 223):
+        lit = wide.copy()
+        lit[row, 100, 2] = 1
+        assert tokens_computed(lit) == 197
+
+
+def test_wide_frames_stay_faithful(real_model):
+    reference = ModelFolder.open(real_model).reference()
+    vectors = CpuEngine(real_model / image_graph("int8")).run(reference.pixels[1::2])
+    assert cosines(vectors, reference.image_vectors[1::2]).min() >= PARITY
+
+
+@pytest.mark.parametrize(("allowed_loss", "taken"), [(1, True), (-1, False)])
+def test_a_shortcut_that_costs_too_much_is_left_out(tmp_path, monkeypatch, allowed_loss, taken):
+    monkeypatch.setattr(image_graphs, "SHORTCUT_LOSS", allowed_loss)
+    folder = write_folder(tiny_source(vision={"patch_size": 8}), tmp_path)
+    graph = onnx.load(folder.path / image_graph("int8"), load_external_data=False).graph
+    assert np.any([node.op_type == "NonZero" for node in graph.node]) == taken

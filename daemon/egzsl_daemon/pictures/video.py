@@ -114,7 +114,7 @@ def _stills(container: InputContainer, fps: float | None) -> Iterator[Still]:
         slot = index if fps is None else math.floor((seconds - start) * fps + 1e-6)
         if slot != last_slot:
             last_slot, file = slot, io.BytesIO()
-            picture = frame.to_image()  # type: ignore[no-untyped-call]
+            picture = frame.to_image()
             if frame.rotation:  # phones record sideways, and say so
                 picture = picture.rotate(frame.rotation, expand=True)
             picture.save(file, "JPEG", quality=90)

@@ -16,11 +16,13 @@ from egzsl_daemon.learning.gaussians import discriminant, posterior_means, white
 from egzsl_daemon.learning.linear import Linear
 from egzsl_daemon.learning.taught import Taught
 
-ROUNDS = 3
+# A wrongly labelled run moves its class's mean, and would confirm itself in a second round.
+SHUFFLED_ROUNDS, STICKY_ROUNDS = 3, 1
 # The proposed logits are a weighted sum of the taught ones and the frames' own. The frames get
 # more weight where their margins would otherwise be too small to have a say.
 TAUGHT_WEIGHT, FRAMES_WEIGHT = 0.8, 0.3
-# How firmly pseudo-labels are balanced. A name is more often biased than shots are.
+# How firmly pseudo-labels are balanced: more where some class has only its name, which is more
+# often biased than shots are.
 NAME_FIRMNESS, SHOT_FIRMNESS = 0.85, 0.4
 MEAN_STRENGTH = 4.0
 SPHERE_STRENGTH = 100
@@ -58,11 +60,14 @@ class Estimate:
             grounding=grounding(taught.names, covariance) if bare.any() else 1.0,
         )
         self._by_name = _back_to_names(taught, bare, x, frozen)
-        firmness = np.where(bare, NAME_FIRMNESS, SHOT_FIRMNESS) * self._evidence.breadth
+        firmness = (NAME_FIRMNESS if bare.any() else SHOT_FIRMNESS) * self._evidence.breadth
 
-        logits, typical = frozen + self._by_name(x), self._typical(x, frozen)
-        for _ in range(ROUNDS):
-            self._offsets = balance(logits, firmness.astype(np.float32))
+        self.revision = Revision.none(*taught.weights.shape)
+        typical = self._typical(x, frozen)
+        rounds = round(np.interp(tracks.stickiness, (0, 1), (SHUFFLED_ROUNDS, STICKY_ROUNDS)))
+        for done in range(rounds):
+            logits = frozen + (self.revision.change if done else self._by_name)(x)
+            self._offsets = balance(logits, firmness)
             labels = select(tracks.label(logits + self._offsets))
             self.found = tracks.label(logits).sum(axis=0)
             """Frames by pseudo-label."""
@@ -74,7 +79,6 @@ class Estimate:
             say = TAUGHT_WEIGHT * self._evidence.margin / (_margin(frames(x[-SAMPLE:])) + 0.5)
             self._weight = max(FRAMES_WEIGHT, say)
             self.revision = self._revision(taught.linear, frames)
-            logits = frozen + self.revision.change(x)
 
     def extend(self, x: Floats, cameras: NDArray[np.int64], new: int) -> None:
         """A quick step between full estimates: move the means by the last `new` frames."""

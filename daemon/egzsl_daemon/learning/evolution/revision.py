@@ -23,7 +23,7 @@ SCARCE, PLENTIFUL = 0.2, 0.7
 # A common class's bonus in logits, for each factor of e by which it is commoner than the average.
 # On a narrow stream it follows the typical margin, which keeps the cost to absent classes small.
 BROAD_BONUS = 0.5
-NARROW_BONUS, BONUS_A_MARGIN, WIDEST_MARGIN = 0.08, 0.2, 1.7
+NARROW_BONUS, BONUS_A_MARGIN, WIDEST_MARGIN = 0.05, 0.28, 1.7
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,9 @@ class Evidence:
         strength = max(breadth, LEAST_STRENGTH) * count / (count + max(len(self.votes), FEW_FRAMES))
         narrow = NARROW_BONUS + BONUS_A_MARGIN * min(self.margin, WIDEST_MARGIN)
         narrow *= self.grounding - breadth
-        bonus = narrow * _commonness(self.votes) + BROAD_BONUS * strength * _commonness(balanced)
+        # In runs, a class's many frames are a few visits, and do not show it to be common.
+        broad = BROAD_BONUS * strength * (1 - self.stickiness)
+        bonus = narrow * _commonness(self.votes) + broad * _commonness(balanced)
         return Revision(proposal * strength, _ramp(found / found.mean(), SCARCE, PLENTIFUL), bonus)
 
 

@@ -6,21 +6,22 @@ FOLDER holds three clips of intel-iot-devkit/sample-videos (CC BY 4.0). The labe
 model-labelled, from contact sheets of every `step`th frame.
 """
 
-import io
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import numpy as np
 
-from egzsl_daemon.encoder.models import DEFAULT_MODEL, resolve_model
+from egzsl_daemon.choices import DEFAULT_MODEL
+from egzsl_daemon.encoder.image import ImageEncoder
+from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.evaluation.dataset import Dataset
-from egzsl_daemon.evaluation.folders import cached_encoder
 from egzsl_daemon.evaluation.stream import SHOTS, answer_then_learn, starting_lesson
 from egzsl_daemon.learning.learner import Learner
 from egzsl_daemon.learning.taught import teach
+from egzsl_daemon.pictures.decode import read_pixels
+from egzsl_daemon.pictures.video import Recording
 
 UNCLEAR = -1
 
@@ -67,15 +68,11 @@ CLIPS = (
 )
 
 
-def encode_clip(folder, clip, encode):
-    x, states = [], []
-    with av.open(folder / f"{clip.name}.mp4") as video:
-        for number, frame in enumerate(video.decode(video=0)):
-            if number % clip.step == 0:
-                frame.to_image().save(file := io.BytesIO(), "JPEG", quality=90)
-                x.append(encode(file.getvalue()))
-                states.append(clip.state(number))
-    return np.stack(x), np.array(states)
+def encode_clip(folder, clip, encoder):
+    stills = list(Recording(str(folder / f"{clip.name}.mp4")).stills(None))
+    numbers, size = range(0, len(stills), clip.step), encoder.folder.manifest.image_size
+    pixels = np.stack([read_pixels(stills[number].jpeg, size) for number in numbers])
+    return encoder.encode(pixels), np.array([clip.state(number) for number in numbers])
 
 
 def lessons(states):
@@ -89,11 +86,11 @@ def lessons(states):
 
 def main(folder):
     model = resolve_model(DEFAULT_MODEL)
-    text, encode = TextEncoder(model), cached_encoder(model, "auto")
+    text, encoder = TextEncoder(model), ImageEncoder(model)
     print("| Clip | Shots | Frames | Right, frozen | Right, evolving | Unknown |")
     print("| --- " * 6 + "|")
     for clip in CLIPS:
-        x, states = encode_clip(folder, clip, encode)
+        x, states = encode_clip(folder, clip, encoder)
         rest = slice(len(x) // 3, None)
         scored = states[rest] != UNCLEAR
         for how, shots in lessons(states):

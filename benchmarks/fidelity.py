@@ -17,8 +17,9 @@ import av
 import numpy as np
 from PIL import Image, ImageOps
 
+from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.image import ImageEncoder
-from egzsl_daemon.encoder.models import DEFAULT_MODEL, cache_path, resolve_model
+from egzsl_daemon.encoder.models import cache_path, resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.pictures.decode import read_pixels, to_pixels
 from egzsl_daemon.pictures.scene import Scene

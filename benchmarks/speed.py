@@ -14,8 +14,9 @@ import psutil
 from confluent_kafka import Consumer, TopicPartition
 from harness import arena, embedding_messages, full_hd_frames
 
+from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.image import ImageEncoder
-from egzsl_daemon.encoder.models import DEFAULT_MODEL, resolve_model
+from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.pictures.decode import read_pixels
 from egzsl_daemon.pictures.video import Recording
 from egzsl_export.exporter import write_folder

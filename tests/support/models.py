@@ -2,7 +2,8 @@
 
 import pytest
 
-from egzsl_daemon.encoder.models import DEFAULT_MODEL, resolve_model
+from egzsl_daemon.choices import DEFAULT_MODEL
+from egzsl_daemon.encoder.models import resolve_model
 
 TINY_CONFIG = {
     "embed_dim": 32,

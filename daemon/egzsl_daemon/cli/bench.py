@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.terminal import leave, print_json, print_table, progress_bars
 from egzsl_daemon.errors import UserError
@@ -29,7 +30,7 @@ def bench(
     ] = None,
     fps: Annotated[float, typer.Option(min=0.001, help="What each of your cameras sends.")] = 1,
     seconds: Annotated[float, typer.Option(min=1, help="How long to measure the rate.")] = 20,
-    model: options.Model = options.DEFAULT_MODEL,
+    model: options.Model = DEFAULT_MODEL,
     device: options.Device = "auto",
     brokers: Annotated[
         str,

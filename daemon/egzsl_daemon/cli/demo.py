@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.run import open_daemon
 from egzsl_daemon.cli.terminal import leave, say
@@ -30,7 +31,7 @@ def demo(
     stay: Annotated[
         bool, typer.Option("--stay", help="Keep running afterwards, so you can try the console.")
     ] = False,
-    model: options.Model = options.DEFAULT_MODEL,
+    model: options.Model = DEFAULT_MODEL,
     device: options.Device = "auto",
     http: Annotated[
         str,

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from egzsl_daemon.cli.options import DEFAULT_MODEL, Device, Head, Json
+from egzsl_daemon.choices import DEFAULT_MODEL, EvolveMode, Order, Start
+from egzsl_daemon.cli.options import Device, Head, Json
 from egzsl_daemon.cli.terminal import print_json, print_table, progress_bars, say
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.learning.ios import recipe as ios
@@ -92,20 +93,18 @@ def fscil(
 def stream(
     data: Data,
     start: Annotated[
-        Literal["names", "half", "shots"],
+        Start,
         typer.Option(help="Five shots of no class, of the first half, or of all."),
     ] = "names",
     order: Annotated[
-        Literal["shuffled", "runs", "rare", "few", "open"],
+        Order,
         typer.Option(
             help="Random; in runs of one class; runs with a tenth of the classes rare; "
             "a tenth of the classes alone; or with half of them unknown to the model."
         ),
     ] = "shuffled",
     seed: Annotated[int, typer.Option(min=0, help="Draws the order.")] = 0,
-    evolve: Annotated[
-        Literal["guarded", "paper", "off"], typer.Option(help="How to learn from the stream.")
-    ] = "guarded",
+    evolve: Annotated[EvolveMode, typer.Option(help="How to learn from the stream.")] = "guarded",
     ablation: Annotated[
         Literal[
             "no-momentum-model", "no-class-selection", "no-data-selection", "fixed-threshold", "erm"

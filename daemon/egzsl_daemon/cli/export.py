@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.terminal import print_json, print_table
 from egzsl_daemon.errors import UserError
@@ -20,7 +21,7 @@ def export(
         Path | None,
         typer.Argument(help="Where to write. Default: only the cache.", metavar="[FOLDER]"),
     ] = None,
-    model: options.Model = options.DEFAULT_MODEL,
+    model: options.Model = DEFAULT_MODEL,
     check: Annotated[
         bool, typer.Option("--check", help="Verify provider, parity and rate on this host.")
     ] = False,

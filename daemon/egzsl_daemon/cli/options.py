@@ -4,12 +4,13 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
 
 import typer
 
-from egzsl_daemon import limits
+from egzsl_daemon import choices, limits
+from egzsl_daemon.choices import HeadName
 from egzsl_daemon.cli.files import read_classes, read_config, split_classes
 from egzsl_daemon.errors import UserError
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 DEFAULT_BROKERS = "localhost:9092"
 DEFAULT_HTTP = "127.0.0.1:9480"
-DEFAULT_MODEL = "ViT-B-16/openai"
 
 _settings: set[str] = set()
 
@@ -71,8 +71,8 @@ StateDir = Annotated[
 Model = Annotated[
     str, setting("model", "ARCH/TAG, an hf-hub: name or an exported folder.", "MODEL")
 ]
-Head = Annotated[Literal["linear", "ios"], setting("head", "The classifier over the embeddings.")]
-Device = Annotated[Literal["auto", "cuda", "cpu"], setting("device", "Where the encoder runs.")]
+Head = Annotated[HeadName, setting("head", "The classifier over the embeddings.")]
+Device = Annotated[choices.Device, setting("device", "Where the encoder runs.")]
 Classes = Annotated[str | None, setting("classes", "Classes to know by name.", "A,B,C")]
 ClassesFile = Annotated[Path | None, setting("classes-file", "The same, one on each line.", "FILE")]
 Timeout = Annotated[

@@ -2,8 +2,9 @@
 
 import signal
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
+from egzsl_daemon.choices import DEFAULT_MODEL, EvolveMode, StartFrom
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.options import setting, using
 from egzsl_daemon.cli.terminal import leave, warn
@@ -22,16 +23,16 @@ def run(
     site: "Site",
     classes: options.Classes = None,
     classes_file: options.ClassesFile = None,
-    model: options.Model = options.DEFAULT_MODEL,
+    model: options.Model = DEFAULT_MODEL,
     head: options.Head = "linear",
     evolve: Annotated[
-        Literal["guarded", "paper", "off"],
+        EvolveMode,
         setting("evolve", "How to learn from unlabelled frames."),
     ] = "guarded",
     device: options.Device = "auto",
     state_dir: options.StateDir = None,
     start_from: Annotated[
-        Literal["earliest", "latest"], setting("from", "Where a new group starts reading frames.")
+        StartFrom, setting("from", "Where a new group starts reading frames.")
     ] = "earliest",
     http: options.Http = options.DEFAULT_HTTP,
     max_lag: Annotated[

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from egzsl_daemon import limits
+from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.terminal import count, percent, print_json, progress_bars, say, warn
 from egzsl_daemon.errors import UserError
@@ -56,7 +57,7 @@ def teach(
             "and --classes.",
         ),
     ] = False,
-    model: options.Model = options.DEFAULT_MODEL,
+    model: options.Model = DEFAULT_MODEL,
     head: options.Head = "linear",
     classes: options.Classes = None,
     classes_file: options.ClassesFile = None,

@@ -4,10 +4,11 @@ import contextlib
 import itertools
 import time
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from egzsl_daemon.choices import StartFrom
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.terminal import local_time, print_json, say, warn
 
@@ -23,9 +24,7 @@ def watch(
     events: Annotated[
         bool, typer.Option("--events", help="Settled labels and model changes, not every frame.")
     ] = False,
-    start_from: Annotated[
-        Literal["earliest", "latest"], typer.Option("--from", help="Where to start.")
-    ] = "latest",
+    start_from: Annotated[StartFrom, typer.Option("--from", help="Where to start.")] = "latest",
     count: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
     json: options.Json = False,
 ) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Sequence
 
+from egzsl_daemon.choices import HeadName
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
@@ -10,7 +11,7 @@ from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.kafka.catalog import MissingTopicError
 from egzsl_daemon.kafka.site import Site
 from egzsl_daemon.learning.report import review
-from egzsl_daemon.learning.taught import HeadName, teach
+from egzsl_daemon.learning.taught import teach
 from egzsl_daemon.lessons.entries import Entry, Teaching
 from egzsl_daemon.lessons.journal import Journal
 from egzsl_daemon.lessons.lesson import Report, report_on

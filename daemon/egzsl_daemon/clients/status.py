@@ -5,6 +5,7 @@ from http.client import HTTPConnection, HTTPException
 
 import msgspec
 
+from egzsl_daemon.addresses import reachable
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.monitoring.status import Status
 
@@ -18,7 +19,7 @@ class StatusClient:
     """If given, the daemon has to serve this one."""
 
     def fetch(self) -> Status:
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        host = reachable(self.host)
         where = f"{host}:{self.port}"
         try:
             connection = HTTPConnection(host, self.port, timeout=10)

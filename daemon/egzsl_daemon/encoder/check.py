@@ -5,8 +5,9 @@ import time
 import msgspec
 import numpy as np
 
+from egzsl_daemon.choices import Device
 from egzsl_daemon.encoder.folder import EXACT, PARITY, ModelFolder, cosines
-from egzsl_daemon.encoder.image import Device, ImageEncoder
+from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.text import TextTower
 
 _TIMED_SECONDS = 2.0

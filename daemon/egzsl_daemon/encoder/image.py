@@ -10,6 +10,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from egzsl_daemon.arrays import Floats, Pixels
+from egzsl_daemon.choices import Device
 from egzsl_daemon.encoder import gpu
 from egzsl_daemon.encoder.cpu import CpuEngine
 from egzsl_daemon.encoder.folder import TENSORRT_GRAPH, ModelFolder, Precision, cosines, image_graph
@@ -18,7 +19,6 @@ from egzsl_daemon.errors import UserError
 
 log = logging.getLogger(__name__)
 
-Device = Literal["auto", "cuda", "cpu"]
 
 # Two photos keep the start quick. They can stray further than the mean of many, while a host
 # whose arithmetic is at fault lands far lower.

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.folder import ModelFolder
 from egzsl_daemon.errors import UserError
 
-__all__ = ["DEFAULT_MODEL", "ModelFolder", "cache_path", "resolve_model"]
+__all__ = ["ModelFolder", "cache_path", "resolve_model"]
 
-DEFAULT_MODEL = "ViT-B-16/openai"
 _MODEL_NAME = re.compile(r"(hf-hub:)?\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 
 

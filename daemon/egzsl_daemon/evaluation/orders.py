@@ -1,15 +1,13 @@
 """The orders in which a stream can bring the test rows."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from egzsl_daemon.arrays import Indexes
+from egzsl_daemon.choices import Order
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.evaluation.dataset import Dataset
-
-Order = Literal["shuffled", "runs", "rare", "few", "open"]
 
 RUN = 50
 RARITY = 100

@@ -1,17 +1,15 @@
 """Progressive validation: each frame is answered first, and learned from afterwards."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from egzsl_daemon.arrays import Floats, Indexes, Mask
+from egzsl_daemon.choices import Order, Start
 from egzsl_daemon.evaluation.dataset import Dataset, percent
-from egzsl_daemon.evaluation.orders import Order, Stream
+from egzsl_daemon.evaluation.orders import Stream
 from egzsl_daemon.learning.curriculum import Curriculum
 from egzsl_daemon.learning.learner import Answers, Learner
-
-Start = Literal["names", "half", "shots"]
 
 BATCH = 32
 SHOTS = 5

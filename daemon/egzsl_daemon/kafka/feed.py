@@ -4,7 +4,6 @@ import contextlib
 import logging
 from collections import deque
 from collections.abc import Callable
-from typing import Literal
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -15,14 +14,13 @@ from confluent_kafka import (
     TopicPartition,
 )
 
+from egzsl_daemon.choices import StartFrom
 from egzsl_daemon.kafka.catalog import TIMEOUT, TopicFacts, missing_grant
 from egzsl_daemon.kafka.outbox import Receipt
 from egzsl_daemon.kafka.reader import position, take
 from egzsl_daemon.kafka.site import Site
 
 log = logging.getLogger(__name__)
-
-StartFrom = Literal["earliest", "latest"]
 
 
 class Feed:

@@ -1,11 +1,12 @@
 """The model that serves: what was taught, with evolution as a layer over it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from egzsl_daemon.arrays import Floats, Mask
+from egzsl_daemon.choices import EvolveMode
 from egzsl_daemon.learning.answers import Answers, best_classes
 from egzsl_daemon.learning.evolution.contract import Evolution, Progress, Shard
 from egzsl_daemon.learning.evolution.guarded import GuardedEvolution
@@ -13,9 +14,7 @@ from egzsl_daemon.learning.evolution.paper import PaperEvolution, Recipe
 from egzsl_daemon.learning.linear import softmax
 from egzsl_daemon.learning.taught import Taught
 
-__all__ = ["Answers", "EvolveMode", "Learner", "Progress", "Shard"]
-
-EvolveMode = Literal["guarded", "paper", "off"]
+__all__ = ["Answers", "Learner", "Progress", "Shard"]
 
 
 class Learner:

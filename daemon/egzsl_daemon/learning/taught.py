@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from egzsl_daemon.arrays import Floats, Mask
+from egzsl_daemon.choices import HeadName
 from egzsl_daemon.learning.curriculum import Curriculum
 from egzsl_daemon.learning.experts import Sums
 from egzsl_daemon.learning.fitting import fit_linear_head
@@ -15,8 +16,6 @@ from egzsl_daemon.learning.ios.recipe import Recipe
 from egzsl_daemon.learning.linear import Linear
 from egzsl_daemon.learning.names import Names, TextSource
 from egzsl_daemon.learning.strangers import Strangers
-
-HeadName = Literal["linear", "ios"]
 
 
 class FrameHead(Protocol):

@@ -18,7 +18,7 @@ from egzsl_daemon.lessons.syllabus import Syllabus
 from egzsl_daemon.messages.commands import Box, CameraSetup
 from egzsl_daemon.messages.labels import Label, shot_id
 from egzsl_daemon.messages.payload import Space
-from egzsl_daemon.pictures.decode import open_picture, read_pixels, shrink
+from egzsl_daemon.pictures.decode import area_of, open_picture, read_pixels, shrink
 
 log = logging.getLogger(__name__)
 
@@ -136,12 +136,7 @@ def _reduced(data: bytes, box: Box | None) -> bytes:
     picture = open_picture(data, math.ceil(KEPT_SIDE / min(right - left, bottom - top)))
     if box is None and len(data) <= KEPT_BYTES:
         return data
-    crop = (
-        left * picture.width,
-        top * picture.height,
-        right * picture.width,
-        bottom * picture.height,
-    )
+    crop = area_of(picture, box)
     width, height = crop[2] - crop[0], crop[3] - crop[1]
     scale = min(1.0, KEPT_SIDE / min(width, height), 8 * KEPT_SIDE / max(width, height))
     kept = picture.resize((math.ceil(width * scale), math.ceil(height * scale)), box=crop)

@@ -56,15 +56,16 @@ def open_picture(data: bytes, at_least: int) -> Image.Image:
     return _decode(data, at_least, min)
 
 
+def area_of(picture: Image.Image, box: Box | None) -> Box:
+    """A box in pixels, from one in shares of the picture's sides."""
+    left, top, right, bottom = box or (0, 0, 1, 1)
+    width, height = picture.size
+    return left * width, top * height, right * width, bottom * height
+
+
 def to_pixels(picture: Image.Image, size: int, box: Box | None = None) -> Pixels:
     """The one framing, for shots and frames alike."""
-    left, top, right, bottom = box or (0, 0, 1, 1)
-    area = (
-        left * picture.width,
-        top * picture.height,
-        right * picture.width,
-        bottom * picture.height,
-    )
+    area = area_of(picture, box)
     sides = (area[2] - area[0], area[3] - area[1])
     width, height = (max(1, round(side / (max(sides) / size or 1))) for side in sides)
     pixels = np.zeros((size, size, 3), np.uint8)

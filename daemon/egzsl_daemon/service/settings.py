@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from egzsl_daemon.encoder.image import Device
-from egzsl_daemon.kafka.feed import StartFrom
+from egzsl_daemon.choices import Device, EvolveMode, HeadName, StartFrom
 from egzsl_daemon.kafka.site import Site
-from egzsl_daemon.learning.learner import EvolveMode
-from egzsl_daemon.learning.taught import HeadName
 
 
 @dataclass(frozen=True)

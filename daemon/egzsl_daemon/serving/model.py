@@ -7,8 +7,9 @@ import numpy as np
 from msgspec import structs
 
 from egzsl_daemon.arrays import Floats, Mask
+from egzsl_daemon.choices import EvolveMode
 from egzsl_daemon.encoder.models import ModelFolder
-from egzsl_daemon.learning.learner import EvolveMode, Learner, Progress
+from egzsl_daemon.learning.learner import Learner, Progress
 from egzsl_daemon.lessons.lesson import Lesson
 from egzsl_daemon.messages.commands import CameraSetup
 from egzsl_daemon.serving.batch import Batch, Row

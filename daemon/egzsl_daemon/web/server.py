@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 
+from egzsl_daemon.addresses import reachable
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.service.daemon import Daemon
 from egzsl_daemon.service.worker import Worker
@@ -66,7 +67,7 @@ class WebServer(Worker):
                 f"cannot listen on {host}:{port} ({error.strerror}); choose another with --http"
             ) from error
         bound, port = self._socket.getsockname()[:2]
-        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
+        shown = reachable(bound)
         self.address = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
         app = Starlette(routes=monitoring_routes(daemon) + console_routes(open_console(daemon)))
         guarded = Access(app, daemon.folder.token, is_loopback(bound))

@@ -1,0 +1,60 @@
+"""Do evolution's constants carry over to a data set that had no say in them?
+
+    python benchmarks/accuracy_transfer.py FOLDER
+
+Each candidate changes one constant. Each set in turn is left out, the best candidate on the others
+is chosen, and the set that was left out says what that choice is worth.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from accuracy import gains, heading, row
+
+from egzsl_daemon.evaluation.dataset import Dataset
+
+CASES = (("names", "shuffled"), ("names", "runs"), ("shots", "shuffled"))
+CANDIDATES = {
+    "estimate.FRAMES_WEIGHT": (0.2, 0.45),
+    "estimate.TAUGHT_WEIGHT": (0.6, 1.0),
+    "estimate.NAME_FIRMNESS": (0.7, 1.0),
+    "estimate.MEAN_STRENGTH": (2.0, 8.0),
+    "estimate.RIDGE": (0.15, 0.6),
+    "estimate.STICKY_ROUNDS": (3,),
+    "pseudo_labels.SHARPENING": (1.0, 2.0),
+    "revision.FEW_FRAMES": (15,),
+}
+
+
+def score(sets, seeds, candidate):
+    """Each set's gain, as the mean over the cases."""
+    if candidate is None:
+        return np.mean([gains(sets, *case, seeds)[""] for case in CASES], axis=0)
+    name, value = candidate
+    with patch(f"egzsl_daemon.learning.evolution.{name}", value):
+        return score(sets, seeds, None)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", type=int, default=2)
+    options = parser.parse_args()
+    sets = {path.stem: Dataset.load(path) for path in sorted(options.folder.glob("*.npz"))}
+    candidates = [None, *((name, v) for name, values in CANDIDATES.items() for v in values)]
+    with ProcessPoolExecutor() as workers:
+        scores = np.array(list(workers.map(partial(score, sets, options.seeds), candidates)))
+    heading("Candidate", sets)
+    for candidate, values in zip(candidates, scores, strict=True):
+        row("{} = {}".format(*candidate) if candidate else "The defaults", values, "+.2f")
+    chosen = (scores.sum(axis=1, keepdims=True) - scores).argmax(axis=0)
+    row("Chosen without this set", scores[chosen, range(len(sets))], "+.2f")
+    row("The worst candidate", scores.min(axis=0), "+.2f")
+
+
+if __name__ == "__main__":
+    main()

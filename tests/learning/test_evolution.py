@@ -186,3 +186,25 @@ def test_a_stream_that_narrows_after_a_long_run_is_noticed_at_once():
     shard = learner.export_shard(0)
     assert learner.summary()["classes"]["id39"]["frames"] > len(shard.arrays["frames"]) / 100
     assert 0 < np.linalg.norm(learner.weights - learner.taught.weights) < broad / 5
+
+
+@pytest.mark.parametrize("new_lesson", [False, True])
+def test_preparing_does_the_slow_part_ahead_and_changes_no_result(new_lesson, monkeypatch):
+    world = World(classes=20, sense=0.7)
+    first, x = world.teach(3), world.stream(700)[0]
+    taught = world.teach(4) if new_lesson else first
+    plain, prepared = Learner(first), Learner(first)
+
+    def go_on(learner):
+        learner.adopt(taught) if new_lesson else learner.export_shard(0)
+
+    for learner in (plain, prepared):
+        feed(learner, x)
+    go_on(plain)
+    before = prepared.weights
+    prepared.prepare(taught)
+    np.testing.assert_array_equal(prepared.weights, before)
+    monkeypatch.delattr("egzsl_daemon.learning.evolution.guarded.Estimate")
+    go_on(prepared)
+    np.testing.assert_array_equal(prepared.weights, plain.weights)
+    assert not np.array_equal(prepared.weights, before)

@@ -71,3 +71,19 @@ def test_librdkafka_takes_the_settings_that_we_depend_on(caplog):
     assert int(in_force["session.timeout.ms"]) <= 10_000
     assert (in_force["enable.idempotence"], in_force["message.timeout.ms"]) == ("true", "0")
     assert "hunter2" not in caplog.text
+
+
+def test_frames_are_answered_while_a_lesson_is_prepared_and_learned_from_afterwards(
+    rig, daemon, monkeypatch
+):
+    model, begun, released = daemon.loop.steward.model, threading.Event(), threading.Event()
+    monkeypatch.setattr(model.learner, "prepare", lambda _: begun.set() or released.wait(120))
+    rig.send(".labels", rig.shots(["crate"], count=1))
+    assert begun.wait(90)
+
+    rig.send("", rig.frames(20))
+
+    assert not any(each["top"] for each in rig.predictions(20))
+    assert daemon.metrics.seen == 0
+    released.set()
+    until(lambda: daemon.metrics.seen == 20 and model.lesson.taught.class_ids)

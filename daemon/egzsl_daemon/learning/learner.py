@@ -50,6 +50,13 @@ class Learner:
             else GuardedEvolution(self._taught)
         )
 
+    def prepare(self, taught: Taught) -> None:
+        """Make the next `adopt(taught)` quick or, for the model now held, `export_shard`.
+
+        It changes no result. Another thread may run it, while this one calls only `answer`.
+        """
+        self._evolution.prepare(taught)
+
     def adopt(self, taught: Taught) -> None:
         """Serve a new taught model, keeping what evolution gained for the classes that remain."""
         self._taught = taught

@@ -95,7 +95,7 @@ class Loop:
     def _release(self, partitions: set[int]) -> None:
         if partitions and not self._finished:
             self._intake.abandon(partitions)
-            self.steward.checkpoint(partitions, final=True)
+            self.steward.release(partitions, self.feed.partitions)
             self.outbox.flush(FLUSH_SECONDS)
 
 

@@ -4,7 +4,8 @@ import logging
 import math
 import time
 from collections import deque
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, NamedTuple
 
 from egzsl_daemon.kafka.outbox import Outbox, Record
 from egzsl_daemon.lessons.lesson import Lesson
@@ -21,6 +22,18 @@ log = logging.getLogger(__name__)
 UNEVENTFUL_FACTOR = 10
 # Of the loop's time. In a large fleet, some replica's checkpoint is always just arriving.
 POOLING_SHARE = 0.05
+# Most preparations end within this, and are not worth another turn of the loop.
+BRIEF_SECONDS = 0.005
+MOST_DEFERRED = 64
+
+
+class Change(NamedTuple):
+    """A lesson or a checkpoint whose slow part runs aside, while frames are still answered."""
+
+    prepared: Future[None]
+    lesson: Lesson
+    deferred: list[tuple[Batch, str]]
+    """Batches to learn from afterwards, since evolution has to hold still."""
 
 
 class Steward:
@@ -46,6 +59,8 @@ class Steward:
         self._unsaved_frames = self._evolved = False
         self._saved_arrivals = 0
         self._pool_at = 0.0
+        self._aside = ThreadPoolExecutor(1, "prepare")
+        self._change: Change | None = None
 
     def start(self) -> None:
         if checkpoint := self.archivist.shelf.newest():
@@ -57,22 +72,21 @@ class Steward:
         self._announce("start")
 
     def tend(self, lesson: Lesson, owned: set[int]) -> None:
-        if lesson is not self.model.lesson:
-            if lesson.digest != self.model.lesson.digest:
-                curriculum = lesson.taught.curriculum
-                counts = len(curriculum.classes), len(curriculum.shot_ids)
-                log.info("Now serving %d classes, taught with %d shots", *counts)
-            self.model.adopt(lesson)
-            rolled_back = self._obey_rollback(owned)
-            detail = rolled_back or lesson.syllabus.warning() or ""
-            self._announce("rollback" if rolled_back else "lesson", detail)
-        self._pool()
-        eventful = self._evolved or self.model.cameras.arrivals != self._saved_arrivals
-        wait = self._settings.checkpoint_seconds * (1 if eventful else UNEVENTFUL_FACTOR)
-        if (eventful or self._unsaved_frames) and time.monotonic() - self._checkpointed_at >= wait:
-            self.checkpoint(owned)
+        if self._change is None:
+            if lesson is self.model.lesson:
+                self._pool()
+                if not self._checkpoint_is_due():
+                    return
+            prepared = self._aside.submit(self.model.learner.prepare, lesson.taught)
+            self._change = Change(prepared, lesson, [])
+            wait([prepared], BRIEF_SECONDS)
+        if self._change.prepared.done() or len(self._change.deferred) >= MOST_DEFERRED:
+            self._finish_change(owned)
 
     def learn(self, batch: Batch, topic_id: str) -> None:
+        if self._change:
+            self._change.deferred.append((batch, topic_id))
+            return
         self._unsaved_frames = True
         for progress in self.model.learn(batch, topic_id):
             self._metrics.count_evolution(progress)
@@ -82,10 +96,43 @@ class Steward:
                 self._metrics.rollbacks.labels("guard").inc()
                 self._announce("guard", progress.rolled_back)
 
-    def checkpoint(self, owned: set[int], *, final: bool = False) -> None:
-        """`final` says that these partitions are being given up."""
+    def release(self, partitions: set[int], owned: set[int]) -> None:
+        """Checkpoint partitions that are being given up."""
+        self._finish_change(owned)
+        self._checkpoint(partitions, final=partitions)
+
+    def _checkpoint_is_due(self) -> bool:
+        eventful = self._evolved or self.model.cameras.arrivals != self._saved_arrivals
+        gap = self._settings.checkpoint_seconds * (1 if eventful else UNEVENTFUL_FACTOR)
+        return (
+            eventful or self._unsaved_frames
+        ) and time.monotonic() - self._checkpointed_at >= gap
+
+    def _finish_change(self, owned: set[int]) -> None:
+        change, self._change = self._change, None
+        if change is None:
+            return
+        change.prepared.result()
+        if change.lesson is not self.model.lesson:
+            self._adopt(change.lesson, owned)
+        if self._checkpoint_is_due():
+            self._checkpoint(owned, final=set())
+        for deferred in change.deferred:
+            self.learn(*deferred)
+
+    def _adopt(self, lesson: Lesson, owned: set[int]) -> None:
+        if lesson.digest != self.model.lesson.digest:
+            curriculum = lesson.taught.curriculum
+            counts = len(curriculum.classes), len(curriculum.shot_ids)
+            log.info("Now serving %d classes, taught with %d shots", *counts)
+        self.model.adopt(lesson)
+        rolled_back = self._obey_rollback(owned)
+        detail = rolled_back or lesson.syllabus.warning() or ""
+        self._announce("rollback" if rolled_back else "lesson", detail)
+
+    def _checkpoint(self, owned: set[int], final: set[int]) -> None:
         evolved = self._evolved
-        self._save(owned, owned if final else set())
+        self._save(owned, final)
         if evolved:
             self._announce("checkpoint")
 

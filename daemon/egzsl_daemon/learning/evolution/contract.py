@@ -54,6 +54,9 @@ class Evolution(Protocol):
         self, x: Floats, answers: Answers, cameras: Sequence[str], partition: int
     ) -> Progress: ...
 
+    def prepare(self, taught: Taught) -> None:
+        """Do ahead the slow part of adopting `taught` or, if it is the one held, of an export."""
+
     def adopt(self, taught: Taught) -> None: ...
 
     def export_shard(self, partition: int) -> Shard: ...

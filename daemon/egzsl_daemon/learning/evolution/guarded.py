@@ -24,6 +24,8 @@ LAGGING_RATE = 0.25
 # shots' spread if that is less.
 PARKED_GRAINS, PARKED_SHARE = 3, 0.25
 
+Solution = tuple[Estimate | None, Verdict | None]
+
 
 class GuardedEvolution:
     def __init__(self, taught: Taught) -> None:
@@ -32,6 +34,8 @@ class GuardedEvolution:
         self._unreported: str | None = None
         self._since_step = self._since_estimate = 0
         self._estimate: Estimate | None = None
+        self._prepared: dict[Taught, Solution] = {}
+        """For the memory as it stands."""
         self.adopt(taught)
 
     @property
@@ -53,6 +57,7 @@ class GuardedEvolution:
         self, x: Floats, answers: Answers, cameras: Sequence[str], partition: int
     ) -> Progress:
         before, steps, kept = self._revision, 0, 0
+        self._prepared = {}
         usable = np.flatnonzero(answers.known & ~answers.overruled)
         for start in range(0, len(usable), CHUNK):
             rows = usable[start : start + CHUNK]
@@ -65,6 +70,10 @@ class GuardedEvolution:
                 self._step()
         reason, self._unreported = self._unreported, None
         return Progress(steps, len(x), kept, self._revision is not before, reason)
+
+    def prepare(self, taught: Taught) -> None:
+        if taught is not self._taught or self._since_estimate:
+            self._prepared = {taught: self._solve(taught)}
 
     def adopt(self, taught: Taught) -> None:
         """The remembered frames are labelled again, so a lesson corrects what was learned too."""
@@ -83,6 +92,7 @@ class GuardedEvolution:
     def import_shards(self, shards: Mapping[int, Shard]) -> None:
         if ours := {p: shard.arrays for p, shard in shards.items() if "frames" in shard.arrays}:
             self._memory.replace(ours)
+            self._prepared = {}
             self._estimate_afresh()
 
     @property
@@ -100,18 +110,20 @@ class GuardedEvolution:
 
     def _estimate_afresh(self) -> None:
         taught, was_worse = self._taught, self.verdict and self.verdict.worse
-        self._memory.trim()
+        estimate, verdict = self._prepared.get(taught) or self._solve(taught)
+        self._prepared = {}
         self._since_step = self._since_estimate = 0
-        self._estimate = self.verdict = None
-        known = taught.knows(self._memory.x)  # A lesson may have made strangers of some.
-        if known.sum() < LEAST_FRAMES:
-            return
-        x, cameras = self._memory.x[known], self._memory.cameras[known]
-        estimate = Estimate(taught, x, cameras, lagging=self._memory.rate < LAGGING_RATE)
-        self.verdict = verdict = judge(taught, estimate)
-        if verdict is None or not verdict.worse:
-            self._estimate = estimate
-        elif not was_worse:
+        self._estimate, self.verdict = None if verdict and verdict.worse else estimate, verdict
+        if verdict and verdict.worse and not was_worse:
             self._unreported = (
                 f"held-out shots fell from {verdict.frozen:.1%} to {verdict.evolved:.1%} right"
             )
+
+    def _solve(self, taught: Taught) -> Solution:
+        self._memory.trim()
+        known = taught.knows(self._memory.x)  # A lesson may have made strangers of some.
+        if known.sum() < LEAST_FRAMES:
+            return None, None
+        x, cameras = self._memory.x[known], self._memory.cameras[known]
+        estimate = Estimate(taught, x, cameras, lagging=self._memory.rate < LAGGING_RATE)
+        return estimate, judge(taught, estimate)

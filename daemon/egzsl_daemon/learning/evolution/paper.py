@@ -79,6 +79,9 @@ class PaperEvolution:
         self._waiting[partition] = frames[steps * MICRO_BATCH :].copy()
         return Progress(steps, len(x), kept, changed=kept > 0)
 
+    def prepare(self, taught: Taught) -> None:
+        """Nothing here is slow."""
+
     def adopt(self, taught: Taught) -> None:
         old, new = self._taught.class_ids, taught.class_ids
         self._state = {name: _realign(rows, old, new) for name, rows in self._state.items()}

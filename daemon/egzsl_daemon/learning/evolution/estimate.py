@@ -21,8 +21,7 @@ SHUFFLED_ROUNDS, STICKY_ROUNDS = 3, 1
 # The proposed logits are a weighted sum of the taught ones and the frames' own. The frames get
 # more weight where their margins would otherwise be too small to have a say.
 TAUGHT_WEIGHT, FRAMES_WEIGHT = 0.8, 0.3
-# How firmly pseudo-labels are balanced: more where some class has only its name, which is more
-# often biased than shots are.
+# How firmly pseudo-labels are balanced. A name is more often biased than shots are.
 NAME_FIRMNESS, SHOT_FIRMNESS = 0.85, 0.4
 MEAN_STRENGTH = 4.0
 SPHERE_STRENGTH = 100
@@ -60,14 +59,14 @@ class Estimate:
             grounding=grounding(taught.names, covariance) if bare.any() else 1.0,
         )
         self._by_name = _back_to_names(taught, bare, x, frozen)
-        firmness = (NAME_FIRMNESS if bare.any() else SHOT_FIRMNESS) * self._evidence.breadth
+        firmness = np.where(bare, NAME_FIRMNESS, SHOT_FIRMNESS) * self._evidence.breadth
 
         self.revision = Revision.none(*taught.weights.shape)
         typical = self._typical(x, frozen)
         rounds = round(np.interp(tracks.stickiness, (0, 1), (SHUFFLED_ROUNDS, STICKY_ROUNDS)))
         for done in range(rounds):
             logits = frozen + (self.revision.change if done else self._by_name)(x)
-            self._offsets = balance(logits, firmness)
+            self._offsets = balance(logits, firmness.astype(np.float32))
             labels = select(tracks.label(logits + self._offsets))
             self.found = tracks.label(logits).sum(axis=0)
             """Frames by pseudo-label."""

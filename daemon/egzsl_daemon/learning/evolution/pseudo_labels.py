@@ -61,7 +61,7 @@ def select(labels: Floats) -> Floats:
     return np.asarray(labels * (confidence > SELECTION * usual)[:, None], np.float32)
 
 
-def balance(logits: Floats, firmness: float) -> Floats:
+def balance(logits: Floats, firmness: Floats) -> Floats:
     """Offsets that move the classes' shares toward equal: Sinkhorn's iteration, relaxed.
 
     They let a class that the taught model overlooks find its frames. They are for labelling only:
@@ -69,7 +69,7 @@ def balance(logits: Floats, firmness: float) -> Floats:
     """
     count, classes = logits.shape
     offsets, scores = np.zeros(classes, np.float32), softmax(logits)
-    for _ in range(8 if firmness else 0):
+    for _ in range(8 if firmness.any() else 0):
         odds = np.exp(offsets)
         shares = odds * (1 / (scores @ odds) @ scores)
         excess = np.log((shares + BALANCE_PADDING) / (count / classes + BALANCE_PADDING))

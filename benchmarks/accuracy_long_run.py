@@ -29,8 +29,8 @@ REGIMES = (
 
 
 class Site:
-    def __init__(self, data, strangers):
-        self.random = np.random.default_rng(0)
+    def __init__(self, data, strangers, seed):
+        self.random = np.random.default_rng(seed)
         rows = self.random.permutation(len(data.test_y))
         self.probe, pool = np.array_split(rows, 2)
         self.x = np.concatenate([data.test_x[pool], strangers.test_x])
@@ -65,9 +65,10 @@ def main():
     parser.add_argument("strangers", type=Path)
     parser.add_argument("--start", choices=("names", "half", "shots"), default="shots")
     parser.add_argument("--frames", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     data = Dataset.load(options.known)
-    site = Site(data, Dataset.load(options.strangers))
+    site = Site(data, Dataset.load(options.strangers), options.seed)
     text = TextEncoder(resolve_model(data.model))
     learner = Learner(teach(starting_lesson(data, options.start), text))
 

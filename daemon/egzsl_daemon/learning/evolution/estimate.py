@@ -93,6 +93,10 @@ class Estimate:
         self._evidence = replace(self._evidence, votes=self._evidence.votes + _votes(frozen[-new:]))
         self.revision = self.revision_of(self._taught.linear, self._shots)
 
+    def halve_bonus(self) -> None:
+        self._evidence = replace(self._evidence, bonus_share=self._evidence.bonus_share / 2)
+        self.revision = self.revision_of(self._taught.linear, self._shots)
+
     def revision_of(self, linear: Linear, shots: Sums) -> Revision:
         """The revision of a linear head that was fitted to these shots."""
         return self._revision(linear, self._discriminant(shots))

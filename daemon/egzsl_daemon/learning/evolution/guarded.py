@@ -126,4 +126,9 @@ class GuardedEvolution:
             return None, None
         x, cameras = self._memory.x[known], self._memory.cameras[known]
         estimate = Estimate(taught, x, cameras, lagging=self._memory.rate < LAGGING_RATE)
-        return estimate, judge(taught, estimate)
+        verdict = judge(taught, estimate)
+        if verdict and verdict.worse:
+            # Shots cover all classes alike, so favouring the common ones always costs them some.
+            estimate.halve_bonus()
+            verdict = judge(taught, estimate)
+        return estimate, verdict

@@ -58,6 +58,7 @@ class Evidence:
     recent_breadth: float
     grounding: float
     """From 0 to 1: whether the taught model says anything about these frames."""
+    bonus_share: float = 1.0
 
     @property
     def breadth(self) -> float:
@@ -79,7 +80,8 @@ class Evidence:
         # In runs, a class's many frames are a few visits, and do not show it to be common.
         broad = BROAD_BONUS * strength * (1 - self.stickiness)
         bonus = narrow * _commonness(self.votes) + broad * _commonness(balanced)
-        return Revision(proposal * strength, _ramp(found / found.mean(), SCARCE, PLENTIFUL), bonus)
+        reach = _ramp(found / found.mean(), SCARCE, PLENTIFUL)
+        return Revision(proposal * strength, reach, bonus * self.bonus_share)
 
 
 def grounding(names: Names, covariance: Floats) -> float:

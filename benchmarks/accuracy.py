@@ -23,7 +23,7 @@ from egzsl_daemon.learning.learner import Learner
 from egzsl_daemon.learning.taught import teach
 
 STARTS = ("names", "half", "shots")
-ORDERS = ("shuffled", "runs", "open", "few", "rare")
+ORDERS = ("shuffled", "runs", "open", "few", "rare", "skewed")
 NOTES = {"": "", "h_": ", H", "rare_": ", rare classes", "absent_": ", absent classes"}
 BINS = 15
 

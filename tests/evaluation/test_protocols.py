@@ -42,6 +42,13 @@ def test_few_brings_a_tenth_of_the_classes(data):
     assert not np.isin(data.test_y[frames.rows], frames.singled_out).any()
 
 
+def test_skewed_thins_the_classes_out_and_repeats_no_row(data):
+    rows = arrange(data, "skewed", 0).rows
+    counts = np.sort(np.bincount(data.test_y[rows]))
+    assert (counts[0], counts[-1]) == (1, 60) and len(set(rows)) == len(rows)
+    assert 0.5 < counts[-6:].sum() / len(rows) < 0.6
+
+
 def test_open_streams_every_row_and_scores_half(world, data):
     frames = arrange(data, "open", 0)
     learner = Learner(teach(stream.starting_lesson(frames.data, "shots"), world), "off")

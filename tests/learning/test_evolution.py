@@ -42,6 +42,15 @@ def test_a_narrow_stream_helps_its_classes_and_spares_the_absent():
     assert evolved > frozen - 0.02
 
 
+def test_classes_that_really_are_common_are_not_balanced_away():
+    world = World(classes=40, sense=0.9, noise=0.9)
+    zipf = np.repeat(np.arange(40), 40 // np.arange(1, 41))
+    learner = Learner(world.teach(0))
+    feed(learner, world.stream(2000, zipf)[0])
+    frozen, evolved = world.accuracy(learner, zipf)
+    assert evolved > frozen + 0.015
+
+
 def test_nothing_is_built_on_meaningless_names():
     world = World(classes=6, sense=0, noise=0.3)
     learner = Learner(world.teach(0))

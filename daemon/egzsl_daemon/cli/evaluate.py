@@ -100,7 +100,8 @@ def stream(
         Order,
         typer.Option(
             help="Random; in runs of one class; runs with a tenth of the classes rare; "
-            "a tenth of the classes alone; or with half of them unknown to the model."
+            "a tenth of the classes alone; with half of them unknown to the model; "
+            "or with some far commoner than others."
         ),
     ] = "shuffled",
     seed: Annotated[int, typer.Option(min=0, help="Draws the order.")] = 0,

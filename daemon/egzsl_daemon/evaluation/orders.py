@@ -1,5 +1,6 @@
 """The orders in which a stream can bring the test rows."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from egzsl_daemon.evaluation.dataset import Dataset
 RUN = 50
 RARITY = 100
 RARE_FRAMES = 20
+# The commonest fifth of the classes then has about three fifths of the frames.
+SKEW = 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,11 @@ def arrange(data: Dataset, order: Order, seed: int) -> Stream:
         case "few":
             absent = classes[max(2, tenth) :]
             return Stream(data, rows[~np.isin(labels[rows], absent)], absent)
+        case "skewed":
+            groups = [rows[labels[rows] == c] for c in classes]
+            shares = np.linspace(1, 0, len(groups), endpoint=False) ** SKEW
+            kept = [g[: math.ceil(len(g) * share)] for g, share in zip(groups, shares, strict=True)]
+            return Stream(data, random.permutation(np.concatenate(kept)), nobody)
         case "open":
             return Stream(data.only(np.sort(classes[len(classes) // 2 :])), rows, nobody)
 

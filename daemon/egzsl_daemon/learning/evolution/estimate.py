@@ -11,18 +11,23 @@ from numpy.typing import NDArray
 from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.learning.evolution.pseudo_labels import Tracks, balance, select
 from egzsl_daemon.learning.evolution.revision import Evidence, Revision, grounding, recent_breadth
+from egzsl_daemon.learning.evolution.skew import model_bias
 from egzsl_daemon.learning.experts import CENTRING, Sums
 from egzsl_daemon.learning.gaussians import discriminant, posterior_means, whitening
 from egzsl_daemon.learning.linear import Linear
 from egzsl_daemon.learning.taught import Taught
 
 # A wrongly labelled run moves its class's mean, and would confirm itself in a second round.
-SHUFFLED_ROUNDS, STICKY_ROUNDS = 3, 1
+SHUFFLED_ROUNDS, SKEWED_ROUNDS, STICKY_ROUNDS = 3, 2, 1
 # The proposed logits are a weighted sum of the taught ones and the frames' own. The frames get
 # more weight where their margins would otherwise be too small to have a say.
 TAUGHT_WEIGHT, FRAMES_WEIGHT = 0.8, 0.3
 # How firmly pseudo-labels are balanced. A name is more often biased than shots are.
 NAME_FIRMNESS, SHOT_FIRMNESS = 0.85, 0.4
+# How far labels follow the classes' shares instead, on a stream that really is skewed.
+SKEW_PRIOR = 0.85
+# The stickiness from which frames count as coming in runs.
+IN_RUNS = 0.6
 MEAN_STRENGTH = 4.0
 SPHERE_STRENGTH = 100
 RIDGE = 0.3
@@ -59,17 +64,26 @@ class Estimate:
             grounding=grounding(taught.names, covariance) if bare.any() else 1.0,
         )
         self._by_name = _back_to_names(taught, bare, x, frozen)
-        firmness = np.where(bare, NAME_FIRMNESS, SHOT_FIRMNESS) * self._evidence.breadth
+        firmness = np.where(bare, NAME_FIRMNESS, SHOT_FIRMNESS).astype(np.float32)
+        firmness *= self._evidence.breadth
+        logits = frozen + self._by_name(x)
+        # A few long visits look like a skew, so frames that come in runs are balanced regardless.
+        bias = min(1.0, tracks.stickiness / IN_RUNS)
+        if bias < 1:
+            bias = max(bias, model_bias(x, covariance, logits, balance(logits, firmness)))
+        self._evidence = replace(self._evidence, skew=1 - bias)
+        self.found = _votes(logits)
+        """Frames by pseudo-label."""
 
         self.revision = Revision.none(*taught.weights.shape)
         typical = self._typical(x, frozen)
-        rounds = round(np.interp(tracks.stickiness, (0, 1), (SHUFFLED_ROUNDS, STICKY_ROUNDS)))
-        for done in range(rounds):
-            logits = frozen + (self.revision.change if done else self._by_name)(x)
-            self._offsets = balance(logits, firmness.astype(np.float32))
+        for done in range(_rounds(bias, tracks.stickiness)):
+            if done:
+                logits = frozen + self.revision.change(x)
+            self._offsets = balance(logits, firmness * bias)
+            self._offsets += SKEW_PRIOR * (1 - bias) * np.log(self.found + 2)
             labels = select(tracks.label(logits + self._offsets))
             self.found = tracks.label(logits).sum(axis=0)
-            """Frames by pseudo-label."""
             self._balanced = labels.sum(axis=0)
             labels *= typical
             labels *= MOMENTUM ** (self._balanced - np.cumsum(labels, axis=0))
@@ -123,6 +137,11 @@ class Estimate:
         mean = (offsets.sum(axis=0) + self._shots.sums.sum(axis=0)) / count
         squares = (offsets.T @ offsets + self._shots.squares) / count
         return np.asarray(squares - np.outer(mean, mean), np.float32)
+
+
+def _rounds(bias: float, stickiness: float) -> int:
+    shuffled = np.interp(bias, (0, 1), (SKEWED_ROUNDS, SHUFFLED_ROUNDS))
+    return round(np.interp(stickiness, (0, 1), (shuffled, STICKY_ROUNDS)))
 
 
 def _back_to_names(taught: Taught, bare: Mask, x: Floats, frozen: Floats) -> Linear:

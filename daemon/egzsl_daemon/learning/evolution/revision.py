@@ -16,6 +16,8 @@ NARROW, BROAD = 0.22, 0.40
 SKEWED, EVEN = 0.45, 0.65
 LEAST_STRENGTH = 0.03
 FEW_FRAMES = 40
+# The share of a change that is held back on a skewed stream, whose rare classes are known badly.
+CAUTION = 0.4
 # How far the names' scores vary, in generic words' worth, from meaningless to meaningful.
 IDLE_NAMES, LIVELY_NAMES = 10, 16
 # A class is open to correction as its frames go from the one share of the average to the other.
@@ -58,12 +60,14 @@ class Evidence:
     recent_breadth: float
     grounding: float
     """From 0 to 1: whether the taught model says anything about these frames."""
+    skew: float = 0.0
+    """From 0 to 1: whether some classes really are much commoner than others."""
     bonus_share: float = 1.0
 
     @property
     def breadth(self) -> float:
         """From 0, when a few classes make up the stream, to 1."""
-        overall = float(_ramp(_share_seen(self.votes), NARROW, BROAD))
+        overall = float(_ramp(share_seen(self.votes), NARROW, BROAD))
         return min(overall, self.recent_breadth) * self.grounding
 
     def revise(self, proposal: Linear, found: Floats, balanced: Floats) -> Revision:
@@ -81,7 +85,8 @@ class Evidence:
         broad = BROAD_BONUS * strength * (1 - self.stickiness)
         bonus = narrow * _commonness(self.votes) + broad * _commonness(balanced)
         reach = _ramp(found / found.mean(), SCARCE, PLENTIFUL)
-        return Revision(proposal * strength, reach, bonus * self.bonus_share)
+        change = proposal * (strength * (1 - CAUTION * self.skew))
+        return Revision(change, reach, np.asarray(bonus * self.bonus_share, np.float32))
 
 
 def grounding(names: Names, covariance: Floats) -> float:
@@ -98,10 +103,11 @@ def grounding(names: Names, covariance: Floats) -> float:
 
 def recent_breadth(votes: Floats, any_bare: bool) -> float:
     """Breadth by the newest frames' votes, which show a narrowing stream long before the rest."""
-    return float(_ramp(_share_seen(votes), *((NARROW, BROAD) if any_bare else (SKEWED, EVEN))))
+    return float(_ramp(share_seen(votes), *((NARROW, BROAD) if any_bare else (SKEWED, EVEN))))
 
 
-def _share_seen(votes: Floats) -> float:
+def share_seen(votes: Floats) -> float:
+    """The effective number of classes voted for, as a share of all."""
     seen = float(np.exp(entr(votes / votes.sum()).sum()))
     # One class and its mistakes count for nothing, however few classes there are.
     return (seen - 1.4) / max(len(votes) - 1.4, 0.5)

@@ -1,0 +1,40 @@
+"""Whether uneven answers come from a biased model, or from a stream that really is uneven.
+
+Balancing moves frames from the commonest answers to the rarest. If those were overlooked, the moved
+frames lie among others with their new label. If they are just rare, the moved frames are the fringe
+of a common class, and lie among frames that kept the old one.
+"""
+
+import numpy as np
+
+from egzsl_daemon.arrays import Floats
+from egzsl_daemon.learning.evolution.revision import share_seen
+from egzsl_daemon.learning.gaussians import whitening
+from egzsl_daemon.learning.linear import unit
+
+LOOKALIKES = 5
+# Frames with a greater cosine show one scene, and are no evidence for each other.
+SAME_SCENE = 0.6
+RIDGE = 3.0
+SAMPLE = 512
+# The share of lookalikes with the new label, from where the stream is to blame to the model.
+LOPSIDED, BIASED = 0.37, 0.47
+# The share of classes seen, from where balancing could do harm to where it has little to move.
+UNEVEN, EVEN = 0.66, 0.80
+
+
+def model_bias(x: Floats, covariance: Floats, logits: Floats, balancing: Floats) -> float:
+    """From 0, if the stream is to blame for what these offsets would correct, to 1."""
+    before, after = logits.argmax(axis=1), (logits + balancing).argmax(axis=1)
+    votes = np.bincount(before, minlength=len(balancing)).astype(np.float32)
+    even = float(np.interp(share_seen(votes), (UNEVEN, EVEN), (0, 1)))
+    if even == 1 or len(x) <= LOOKALIKES:
+        return even
+    variance = float(np.trace(covariance)) / len(covariance) + 1e-10
+    directions = unit((x - x.mean(axis=0)) @ whitening(covariance, RIDGE * variance))
+    moved = np.flatnonzero(before != after)[-SAMPLE:]
+    cosines = directions[moved] @ directions.T
+    cosines[cosines > SAME_SCENE] = -1
+    around = after[np.argpartition(-cosines, LOOKALIKES, axis=1)[:, :LOOKALIKES]]
+    new, old = ((around == labels[moved, None]).sum() for labels in (after, before))
+    return max(even, float(np.interp((new + 1) / (new + old + 2), (LOPSIDED, BIASED), (0, 1))))

@@ -16,7 +16,7 @@ from egzsl_daemon.learning.ios.shortlist import close_rivals, corrected
 from egzsl_daemon.learning.ios.tower import Tower
 
 SHORTLIST = 5
-SHORTLIST_MARGIN = 0.5
+SHORTLIST_MARGIN = 1.0
 WEIGHT_STEPS = 8
 """Weights are rounded to eighths of an even share, so that frames can share classifiers."""
 KEPT_CLASSIFIERS = 16_384

@@ -29,11 +29,14 @@ def timed(title, *arguments, **environment):
         child = subprocess.Popen(
             command, stdout=output, stderr=output, env=os.environ | environment
         )
-        _, status, usage = os.wait4(child.pid, 0)
+        peak = 0
+        while child.poll() is None:
+            peak = max(peak, _memory(child))
+            time.sleep(0.01)
         seconds = time.perf_counter() - started
         output.seek(0)
-        assert status == 0, output.read().decode()
-    print(f"  {title:44} {seconds:7.2f} s {usage.ru_maxrss / 1024:6.0f} MiB", flush=True)
+        assert child.returncode == 0, output.read().decode()
+    print(f"  {title:44} {seconds:7.2f} s {peak:6.0f} MiB", flush=True)
 
 
 def on(rig):
@@ -68,7 +71,7 @@ def teaching(field, options):
         daemon = rig.start()
         folder = class_folders(options.photos, rig.folder / "shots", classes, each)
         timed(f"teach, {classes * each:,} photos", "teach", folder, *on(rig))
-        print(f"  {'  the daemon then holds':54} {_memory(daemon):6.0f} MiB")
+        print(f"  {'  the daemon then holds':54} {_memory(daemon.process):6.0f} MiB")
         timed("  one more class, by name", "teach", "--label", "forklift", *on(rig))
         daemon.stop()
 
@@ -92,7 +95,7 @@ def classes(field, options):
         daemon = rig.start()
         print(
             f"    checkpoint and exit in {stopped - started:.1f} s, ready again in "
-            f"{time.perf_counter() - stopped:.1f} s, holding {_memory(daemon):.0f} MiB"
+            f"{time.perf_counter() - stopped:.1f} s, holding {_memory(daemon.process):.0f} MiB"
         )
         daemon.stop()
 
@@ -130,8 +133,8 @@ def _longest_wait(contender):
     return max(waits[before:]) / 1000
 
 
-def _memory(daemon):
-    return psutil.Process(daemon.process.pid).memory_info().rss / 2**20
+def _memory(process):
+    return psutil.Process(process.pid).memory_info().rss / 2**20
 
 
 def main():

@@ -199,7 +199,7 @@ class Rig:
 
     def teach(self, daemon, names, count=5, first_look=0):
         self.send(".labels", self.shots(names, count, first_look))
-        until(lambda: all(daemon.classes().get(name, 0) >= count for name in names))
+        until(lambda: set(names) <= {name for name, n in daemon.classes().items() if n >= count})
 
     def frames(self, count, looks=3, cameras=4, **fields):
         return [

@@ -30,7 +30,9 @@ log = logging.getLogger(__name__)
 
 QUIET_SECONDS = 2.0  # without a label, after which a learning session ends
 BUSY_SECONDS = 5.0  # between lessons, while labels keep coming
-BUSY_PICTURES = 64  # waiting to be encoded, after which a lesson is built anyway
+# Pictures waiting to be encoded, after which a lesson is built anyway. Each lesson fits all shots
+# afresh, so the steps grow with their number.
+FEWEST_PICTURES, MOST_PICTURES = 64, 512
 CLOSE_AGAIN_SECONDS = 30.0
 SAVE_AGAIN_SECONDS = 5.0
 
@@ -102,9 +104,8 @@ class Teacher(Worker):
         if not self._log.caught_up or journal.revision == self._built_revision:
             return False
         waited = time.monotonic() - self._built_at > BUSY_SECONDS
-        return (
-            not busy or waited or len(journal.pictured - journal.embeddings.keys()) >= BUSY_PICTURES
-        )
+        enough = min(max(FEWEST_PICTURES, len(journal.embeddings) // 2), MOST_PICTURES)
+        return not busy or waited or len(journal.pictured - journal.embeddings.keys()) >= enough
 
     def _build_lesson(self) -> None:
         started, journal, last = time.monotonic(), self._journal, self.lesson

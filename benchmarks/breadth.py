@@ -4,6 +4,7 @@ python benchmarks/breadth.py --photos FOLDER [commands teaching classes evaluati
 """
 
 import argparse
+import contextlib
 import os
 import subprocess
 import tempfile
@@ -134,7 +135,12 @@ def _longest_wait(contender):
 
 
 def _memory(process):
-    return psutil.Process(process.pid).memory_info().rss / 2**20
+    """With its children, since export runs in one."""
+    total, parent = 0, psutil.Process(process.pid)
+    for each in (parent, *parent.children(recursive=True)):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += each.memory_info().rss
+    return total / 2**20
 
 
 def main():

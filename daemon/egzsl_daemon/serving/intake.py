@@ -111,14 +111,18 @@ class Intake:
             self._depth = self._picture_depth if pictures else MOST_FRAMES
 
     def take(self) -> tuple[list[Job], list[Reject]]:
-        """The frames that are ready. It waits for the first, and never for a batch to fill."""
+        """The frames that are ready. It waits for the first, and never for one to arrive.
+
+        Behind a backlog it waits for a whole batch, since many small ones would slow the decoders.
+        """
+        backlog = len(self._queue) > self._batch_size
         jobs: list[Job] = []
         rejects: list[Reject] = []
         pictures = 0
         while self._queue and pictures < self._batch_size:
             job = self._queue[0]
             if isinstance(job, Job) and job.decoding is not None:
-                if jobs and not job.decoding.done():
+                if jobs and not backlog and not job.decoding.done():
                     break
                 pictures += 1
                 if error := job.decoding.exception():

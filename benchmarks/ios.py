@@ -57,7 +57,8 @@ def cost(folder, curriculum, head, frames):
         head.logits(frame)
 
     report("One frame at a time, no classifier ever kept", forgetfully, frames[:200])
-    report(f"One frame at a time, the first {len(frames):,} after a start", head.logits, frames)
+    for first in range(0, len(frames), 1000):
+        report(f"One frame at a time, from frame {first:,}", head.logits, frames[first:][:1000])
 
     *_, plan = plan_sessions(curriculum, "")
     session = seconds(

@@ -64,7 +64,8 @@ def test_the_exporting_child_ends_with_its_parent(tmp_path):
 @pytest.mark.parametrize(
     "name", ["", "ViT-B-16", "./absent", "/no/such", "../x", "~nobody9/x", "x" * 5000]
 )
-def test_a_name_that_is_nothing_is_refused_at_once(name):
+def test_a_name_that_is_nothing_is_refused_at_once(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(UserError, match="is not a folder, an ARCH/TAG"):
         resolve_model(name)
 

@@ -12,7 +12,14 @@ from PIL import Image
 
 from egzsl_daemon import limits
 from egzsl_daemon.errors import BadInputError
-from egzsl_daemon.pictures.decode import open_picture, read_pixels, shrink, to_pixels, without_bars
+from egzsl_daemon.pictures.decode import (
+    open_picture,
+    read_pixels,
+    shrink,
+    to_pixels,
+    within,
+    without_bars,
+)
 
 PHOTO = Image.open(files("egzsl_export") / "photos/parity/chelsea.jpg").resize((180, 120))
 pillow_heif.register_heif_opener()
@@ -183,6 +190,13 @@ def test_damage_gives_pixels_or_a_refusal(data, place, junk):
     except BadInputError:
         return
     assert pixels.shape == (16, 16, 3)
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"), [((9000, 1), (100, 1)), ((1, 9000), (1, 100)), ((40, 30), (40, 30))]
+)
+def test_a_picture_is_reduced_to_a_side_but_never_to_nothing(size, expected):
+    assert within(Image.new("RGB", size), 100).size == expected
 
 
 def test_shrinking_keeps_what_fits_and_turns_the_rest_upright():

@@ -66,13 +66,18 @@ def area_of(picture: Image.Image, box: Box | None) -> Box:
 def to_pixels(picture: Image.Image, size: int, box: Box | None = None) -> Pixels:
     """The one framing, for shots and frames alike."""
     area = area_of(picture, box)
-    sides = (area[2] - area[0], area[3] - area[1])
-    width, height = (max(1, round(side / (max(sides) / size or 1))) for side in sides)
+    width, height = _fitted(area[2] - area[0], area[3] - area[1], size)
     pixels = np.zeros((size, size, 3), np.uint8)
     x, y = (size - width) // 2, (size - height) // 2
     fitted = picture.resize((width, height), Image.Resampling.BICUBIC, area)
     pixels[y : y + height, x : x + width] = np.asarray(fitted)
     return pixels
+
+
+def within(picture: Image.Image, side: int) -> Image.Image:
+    """No larger than a square. Pillow's `thumbnail` can round a thin picture down to nothing."""
+    size = _fitted(*picture.size, min(side, max(picture.size)))
+    return picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
 
 
 def without_bars(pixels: Pixels) -> Pixels:
@@ -90,13 +95,18 @@ def shrink(data: bytes, max_bytes: int) -> bytes:
     picture = open_picture(data, _SHRUNK_SIDE // 2)
     side = min(max(picture.size), _SHRUNK_SIDE)
     while side >= 1:
-        picture.thumbnail((side, side), Image.Resampling.LANCZOS)
+        picture = within(picture, side)
         file = io.BytesIO()
         picture.save(file, "JPEG", quality=92, comment=b"")
         if file.tell() <= max_bytes:
             return file.getvalue()
         side = int(0.9 * side * math.sqrt(max_bytes / file.tell()))
     raise BadInputError(f"no picture fits in {max_bytes} bytes")
+
+
+def _fitted(width: float, height: float, side: int) -> tuple[int, int]:
+    step = max(width, height) / side or 1
+    return max(1, round(width / step)), max(1, round(height / step))
 
 
 def _decode(data: bytes, at_least: int, which_side: Callable[[Iterable[int]], int]) -> Image.Image:

@@ -6,7 +6,7 @@ from PIL import Image
 from starlette.exceptions import HTTPException
 
 from egzsl_daemon.messages.commands import Box
-from egzsl_daemon.pictures.decode import open_picture
+from egzsl_daemon.pictures.decode import open_picture, within
 from egzsl_daemon.web.api.context import Call, Console
 
 SMALLEST_SIDE, LARGEST_SIDE = 32, 1600
@@ -45,5 +45,4 @@ def _scaled(call: Call, file: bytes | None, box: Box | None = None) -> Image.Ima
         width, height = picture.size
         corner = math.floor(left * width), math.floor(top * height)
         picture = picture.crop((*corner, math.ceil(right * width), math.ceil(bottom * height)))
-    picture.thumbnail((side, side))
-    return picture
+    return within(picture, side)

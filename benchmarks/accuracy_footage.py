@@ -69,10 +69,12 @@ CLIPS = (
 
 
 def encode_clip(folder, clip, encoder):
+    """Every frame, since a camera's own rate is harder on evolution. Only some are scored."""
     stills = list(Recording(str(folder / f"{clip.name}.mp4")).stills(None))
-    numbers, size = range(0, len(stills), clip.step), encoder.folder.manifest.image_size
-    pixels = np.stack([read_pixels(stills[number].jpeg, size) for number in numbers])
-    return encoder.encode(pixels), np.array([clip.state(number) for number in numbers])
+    size, numbers = encoder.folder.manifest.image_size, range(len(stills))
+    pixels = np.stack([read_pixels(still.jpeg, size) for still in stills])
+    states = [UNCLEAR if number % clip.step else clip.state(number) for number in numbers]
+    return encoder.encode(pixels), np.array(states)
 
 
 def lessons(states):

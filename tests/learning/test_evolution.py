@@ -5,8 +5,9 @@ import pytest
 from safetensors.numpy import load, save
 
 from egzsl_daemon.learning.evolution.memory import CAPACITY
+from egzsl_daemon.learning.evolution.revision import SURE_LEAD, Revision
 from egzsl_daemon.learning.learner import Learner, Shard
-from egzsl_daemon.learning.linear import unit
+from egzsl_daemon.learning.linear import Linear, unit
 from egzsl_daemon.learning.taught import teach
 from support.world import World, feed
 
@@ -217,3 +218,25 @@ def test_preparing_does_the_slow_part_ahead_and_changes_no_result(new_lesson, mo
     go_on(prepared)
     np.testing.assert_array_equal(prepared.weights, plain.weights)
     assert not np.array_equal(prepared.weights, before)
+
+
+def test_one_long_visit_does_not_hide_the_next_visitor():
+    world = World(classes=2, noise=0.3, seed=1)
+    learner = Learner(world.teach(5))
+    (empty, person), own_look = world.pictures + 0.25 * world.looks, 0.45 * world.directions(1)
+
+    def visit(look, count):
+        return unit(look + 0.3 * world.directions(count))
+
+    for visitor in (person - own_look, person + own_look):
+        feed(learner, visit(empty, 60), batch=8)
+        feed(learner, visit(visitor, 300), batch=8)
+    answers = learner.answer(visit(person - own_look, 200))
+    assert answers.frozen.all() and answers.top[:, 0].mean() > 0.98
+
+
+def test_a_sure_answer_is_never_overruled_and_a_close_one_can_be():
+    change = Linear(np.zeros((2, 1), np.float32), np.array([0, 100], np.float32))
+    revision = Revision(change, np.ones(2, np.float32), np.zeros(2, np.float32))
+    taught = np.array([[SURE_LEAD + 1, 0], [SURE_LEAD - 1, 0]], np.float32)
+    assert revision(np.ones((2, 1), np.float32), taught).argmax(axis=1).tolist() == [0, 1]

@@ -63,6 +63,8 @@ class Estimate:
             recent_breadth=recent_breadth(recent, bool(bare.any())) if lagging else 1.0,
             grounding=grounding(taught.names, covariance) if bare.any() else 1.0,
         )
+        # In runs, the last hundred frames of a class can be a single visit, so it remembers more.
+        self._momentum = 1 - (1 - MOMENTUM) * (1 - tracks.stickiness)
         self._by_name = _back_to_names(taught, bare, x, frozen)
         firmness = np.where(bare, NAME_FIRMNESS, SHOT_FIRMNESS).astype(np.float32)
         firmness *= self._evidence.breadth
@@ -86,7 +88,7 @@ class Estimate:
             self.found = tracks.label(logits).sum(axis=0)
             self._balanced = labels.sum(axis=0)
             labels *= typical
-            labels *= MOMENTUM ** (self._balanced - np.cumsum(labels, axis=0))
+            labels *= self._momentum ** (self._balanced - np.cumsum(labels, axis=0))
             self._counts, self._sums = labels.sum(axis=0), labels.T @ offsets
             frames = self._discriminant(self._shots)
             say = TAUGHT_WEIGHT * self._evidence.margin / (_margin(frames(x[-SAMPLE:])) + 0.5)
@@ -100,7 +102,7 @@ class Estimate:
         labels = select(tracks.label(logits + self._offsets))[-new:]
         self.found += tracks.label(logits)[-new:].sum(axis=0)
         self._balanced += labels.sum(axis=0)
-        decay = MOMENTUM ** labels.sum(axis=0)
+        decay = self._momentum ** labels.sum(axis=0)
         labels *= self._typical(x[-new:], frozen[-new:])
         self._counts = decay * self._counts + labels.sum(axis=0)
         self._sums = decay[:, None] * self._sums + labels.T @ (x[-new:] - self._shots.origin)

@@ -16,6 +16,8 @@ NARROW, BROAD = 0.22, 0.40
 SKEWED, EVEN = 0.45, 0.65
 LEAST_STRENGTH = 0.03
 FEW_FRAMES = 40
+# No class gains more logits than this on the taught answer, so a sure one is never overruled.
+SURE_LEAD = 8
 # The share of a change that is held back on a skewed stream, whose rare classes are known badly.
 CAUTION = 0.4
 # How far the names' scores vary, in generic words' worth, from meaningless to meaningful.
@@ -41,8 +43,9 @@ class Revision:
         return cls(nothing, nothing.bias, nothing.bias)
 
     def __call__(self, x: Floats, taught: Floats) -> Floats:
-        logits = self.change(x)
-        logits *= self.reach[taught.argmax(axis=1), None]
+        logits, best = self.change(x), taught.argmax(axis=1)[:, None]
+        logits *= self.reach[best]
+        np.minimum(logits, np.take_along_axis(logits, best, axis=1) + SURE_LEAD, out=logits)
         logits += taught
         logits += self.bonus
         return logits

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.learning.evolution.pseudo_labels import Tracks, balance, select
-from egzsl_daemon.learning.evolution.revision import Evidence, Revision, grounding, recent_breadth
+from egzsl_daemon.learning.evolution.revision import (
+    Evidence,
+    Revision,
+    count_votes,
+    grounding,
+    recent_breadth,
+)
 from egzsl_daemon.learning.evolution.skew import model_bias
 from egzsl_daemon.learning.experts import CENTRING, Sums
 from egzsl_daemon.learning.gaussians import discriminant, posterior_means, whitening
@@ -55,9 +61,9 @@ class Estimate:
         variance = float(np.trace(covariance)) / len(covariance) + 1e-10
         self._whiten = whitening(covariance, ridge * variance)
         tracks = Tracks.measure(cameras, frozen)
-        recent = _votes(frozen[-max(RECENT, 3 * len(bare)) :])
+        recent = count_votes(frozen[-max(RECENT, 3 * len(bare)) :])
         self._evidence = Evidence(
-            votes=_votes(frozen),
+            votes=count_votes(frozen),
             margin=_margin(frozen),
             stickiness=tracks.stickiness,
             recent_breadth=recent_breadth(recent, bool(bare.any())) if lagging else 1.0,
@@ -72,9 +78,10 @@ class Estimate:
         # A few long visits look like a skew, so frames that come in runs are balanced regardless.
         bias = min(1.0, tracks.stickiness / IN_RUNS)
         if bias < 1:
-            bias = max(bias, model_bias(x, covariance, logits, balance(logits, firmness)))
+            balancing = balance(logits, firmness)
+            bias = max(bias, model_bias(x, covariance, variance, logits, balancing))
         self._evidence = replace(self._evidence, skew=1 - bias)
-        self.found = _votes(logits)
+        self.found = count_votes(logits)
         """Frames by pseudo-label."""
 
         self.revision = Revision.none(*taught.weights.shape)
@@ -106,7 +113,9 @@ class Estimate:
         labels *= self._typical(x[-new:], frozen[-new:])
         self._counts = decay * self._counts + labels.sum(axis=0)
         self._sums = decay[:, None] * self._sums + labels.T @ (x[-new:] - self._shots.origin)
-        self._evidence = replace(self._evidence, votes=self._evidence.votes + _votes(frozen[-new:]))
+        self._evidence = replace(
+            self._evidence, votes=self._evidence.votes + count_votes(frozen[-new:])
+        )
         self.revision = self.revision_of(self._taught.linear, self._shots)
 
     def halve_bonus(self) -> None:
@@ -165,7 +174,3 @@ def _back_to_names(taught: Taught, bare: Mask, x: Floats, frozen: Floats) -> Lin
 def _margin(logits: Floats) -> float:
     """The median lead of the best class over the next."""
     return float(np.median(np.ptp(np.sort(logits, axis=1)[:, -2:], axis=1)))
-
-
-def _votes(logits: Floats) -> Floats:
-    return np.bincount(logits.argmax(axis=1), minlength=logits.shape[1]).astype(np.float32)

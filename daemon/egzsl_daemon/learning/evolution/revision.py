@@ -16,7 +16,7 @@ NARROW, BROAD = 0.22, 0.40
 SKEWED, EVEN = 0.45, 0.65
 LEAST_STRENGTH = 0.03
 FEW_FRAMES = 40
-# No class gains more logits than this on the taught answer, so a sure one is never overruled.
+# The most logits that a change gives a class over the taught answer, so that a sure one stands.
 SURE_LEAD = 8
 # The share of a change that is held back on a skewed stream, whose rare classes are known badly.
 CAUTION = 0.4
@@ -107,6 +107,10 @@ def grounding(names: Names, covariance: Floats) -> float:
 def recent_breadth(votes: Floats, any_bare: bool) -> float:
     """Breadth by the newest frames' votes, which show a narrowing stream long before the rest."""
     return float(_ramp(share_seen(votes), *((NARROW, BROAD) if any_bare else (SKEWED, EVEN))))
+
+
+def count_votes(logits: Floats) -> Floats:
+    return np.bincount(logits.argmax(axis=1), minlength=logits.shape[1]).astype(np.float32)
 
 
 def share_seen(votes: Floats) -> float:

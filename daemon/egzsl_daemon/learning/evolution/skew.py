@@ -8,7 +8,7 @@ of a common class, and lie among frames that kept the old one.
 import numpy as np
 
 from egzsl_daemon.arrays import Floats
-from egzsl_daemon.learning.evolution.revision import share_seen
+from egzsl_daemon.learning.evolution.revision import count_votes, share_seen
 from egzsl_daemon.learning.gaussians import whitening
 from egzsl_daemon.learning.linear import unit
 
@@ -23,14 +23,14 @@ LOPSIDED, BIASED = 0.37, 0.47
 UNEVEN, EVEN = 0.66, 0.80
 
 
-def model_bias(x: Floats, covariance: Floats, logits: Floats, balancing: Floats) -> float:
+def model_bias(
+    x: Floats, covariance: Floats, variance: float, logits: Floats, balancing: Floats
+) -> float:
     """From 0, if the stream is to blame for what these offsets would correct, to 1."""
     before, after = logits.argmax(axis=1), (logits + balancing).argmax(axis=1)
-    votes = np.bincount(before, minlength=len(balancing)).astype(np.float32)
-    even = float(np.interp(share_seen(votes), (UNEVEN, EVEN), (0, 1)))
+    even = float(np.interp(share_seen(count_votes(logits)), (UNEVEN, EVEN), (0, 1)))
     if even == 1 or len(x) <= LOOKALIKES:
         return even
-    variance = float(np.trace(covariance)) / len(covariance) + 1e-10
     directions = unit((x - x.mean(axis=0)) @ whitening(covariance, RIDGE * variance))
     moved = np.flatnonzero(before != after)[-SAMPLE:]
     cosines = directions[moved] @ directions.T

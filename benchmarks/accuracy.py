@@ -7,6 +7,7 @@ FOLDER holds one embeddings file a data set, in the format that `egzsl-daemon ev
 
 import argparse
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from scipy.stats import mannwhitneyu
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.evaluation.dataset import Dataset
-from egzsl_daemon.evaluation.orders import arrange
+from egzsl_daemon.evaluation.orders import Stream, arrange
 from egzsl_daemon.evaluation.stream import play, starting_lesson, summarise
 from egzsl_daemon.learning.evolution.paper import ABLATIONS
 from egzsl_daemon.learning.learner import Learner
@@ -26,6 +27,7 @@ STARTS = ("names", "half", "shots")
 ORDERS = ("shuffled", "runs", "open", "few", "rare", "skewed")
 NOTES = {"": "", "h_": ", H", "rare_": ", rare classes", "absent_": ", absent classes"}
 BINS = 15
+GUISES, GUISE_SHOTS, VISIT_FRAMES, VISIT_TRIALS = 4, 8, 100, 12
 
 _lessons = {}
 
@@ -110,6 +112,45 @@ def evolution(sets, options):
                 row(f"`{start}`, `{order}`{NOTES[key]}", values, "+.1f")
 
 
+def visit_outcomes(data, states, seed):
+    """Frozen and evolved accuracy on each visit, where a state is several of the set's classes."""
+    random = np.random.default_rng(seed)
+    guises = random.permutation(len(data.classes))[: states * GUISES]
+    state = np.full(len(data.classes), -1)
+    state[guises] = np.arange(len(guises)) % states
+    shots = random.permutation(np.flatnonzero(state[data.train_y] >= 0))
+    merged = replace(
+        data,
+        classes=tuple(f"state {number}" for number in range(states)),
+        train_x=data.train_x[shots],
+        train_y=state[data.train_y[shots]],
+        test_y=state[data.test_y],
+    )
+    lesson = merged.curriculum([GUISE_SHOTS] * states, [1] * states)
+    learner = Learner(teach(lesson, text_encoder(data.model)))
+    for guise in random.permutation(guises):
+        rows = np.flatnonzero(data.test_y == guise)[:VISIT_FRAMES]
+        outcome = play(learner, Stream(merged, rows, rows[:0]))
+        yield 100 * outcome.frozen.mean(), 100 * outcome.evolved.mean()
+
+
+def visits(sets, options):
+    sets = {name: data for name, data in sets.items() if len(data.classes) >= 5 * GUISES}
+    heading("Visits", sets)
+    table = defaultdict(list)
+    for data in sets.values():
+        trials = ((states, seed) for states in (2, 5) for seed in range(VISIT_TRIALS))
+        frozen, evolved = np.array([v for t in trials for v in visit_outcomes(data, *t)]).T
+        gain = evolved - frozen
+        table["Right, frozen"].append(frozen.mean())
+        table["Gain"].append(gain.mean())
+        table["Visits that gain over 10 points"].append(100 * np.mean(gain > 10))
+        table["Visits that lose over 10 points"].append(100 * np.mean(gain < -10))
+        table["The same, of those over 70% right"].append(100 * np.mean(gain[frozen > 70] < -10))
+    for title, values in table.items():
+        row(title, values)
+
+
 def paper(sets, options):
     heading("From names", sets)
     cases = [("paper", "shuffled"), ("paper", "runs"), *((name, "shuffled") for name in ABLATIONS)]
@@ -119,7 +160,7 @@ def paper(sets, options):
 
 
 def main():
-    tables = {"shots": few_shots, "evolution": evolution, "paper": paper}
+    tables = {"shots": few_shots, "evolution": evolution, "visits": visits, "paper": paper}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; default: all")

@@ -220,19 +220,22 @@ def test_preparing_does_the_slow_part_ahead_and_changes_no_result(new_lesson, mo
     assert not np.array_equal(prepared.weights, before)
 
 
-def test_one_long_visit_does_not_hide_the_next_visitor():
-    world = World(classes=2, noise=0.3, seed=1)
+@pytest.mark.parametrize("noise", [0.3, 0.45])
+@pytest.mark.parametrize("seed", range(4))
+def test_one_long_visit_does_not_hide_the_next_visitor(noise, seed):
+    world = World(classes=2, noise=noise, seed=seed)
     learner = Learner(world.teach(5))
     (empty, person), own_look = world.pictures + 0.25 * world.looks, 0.45 * world.directions(1)
 
     def visit(look, count):
-        return unit(look + 0.3 * world.directions(count))
+        return unit(look + noise * world.directions(count))
 
-    for visitor in (person - own_look, person + own_look):
+    for visitor in (person - own_look, person + own_look, person - own_look):
         feed(learner, visit(empty, 60), batch=8)
+        answers = learner.answer(visit(visitor, 200))
+        assert answers.top[:, 0].mean() > answers.frozen.mean() - 0.05
         feed(learner, visit(visitor, 300), batch=8)
-    answers = learner.answer(visit(person - own_look, 200))
-    assert answers.frozen.all() and answers.top[:, 0].mean() > 0.98
+    assert not np.allclose(learner.weights, learner.taught.weights)
 
 
 def test_a_sure_answer_is_never_overruled_and_a_close_one_can_be():

@@ -18,6 +18,7 @@ from egzsl_daemon.learning.evolution.revision import (
     recent_breadth,
 )
 from egzsl_daemon.learning.evolution.skew import model_bias
+from egzsl_daemon.learning.evolution.visits import frame_worth
 from egzsl_daemon.learning.experts import CENTRING, Sums
 from egzsl_daemon.learning.gaussians import discriminant, posterior_means, whitening
 from egzsl_daemon.learning.linear import Linear
@@ -94,6 +95,7 @@ class Estimate:
             labels = select(tracks.label(logits + self._offsets))
             self.found = tracks.label(logits).sum(axis=0)
             self._balanced = labels.sum(axis=0)
+            self._worth = frame_worth(tracks, offsets, labels, self._shots)
             labels *= typical
             labels *= self._momentum ** (self._balanced - np.cumsum(labels, axis=0))
             self._counts, self._sums = labels.sum(axis=0), labels.T @ offsets
@@ -131,7 +133,8 @@ class Estimate:
         return self._evidence.revise(proposed - linear, self.found, self._balanced)
 
     def _discriminant(self, shots: Sums) -> Linear:
-        counts, sums = self._counts + shots.counts, self._sums + shots.sums
+        counts = self._worth * self._counts + shots.counts
+        sums = self._worth[:, None] * self._sums + shots.sums
         middle = sums.sum(axis=0) / counts.sum()
         kinship = self._taught.names.kinship
         means, _ = posterior_means(kinship, counts, sums - np.outer(counts, middle), MEAN_STRENGTH)

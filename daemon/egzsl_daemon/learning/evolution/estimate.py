@@ -95,7 +95,7 @@ class Estimate:
             labels = select(tracks.label(logits + self._offsets))
             self.found = tracks.label(logits).sum(axis=0)
             self._balanced = labels.sum(axis=0)
-            self._worth = frame_worth(tracks, offsets, labels, self._shots)
+            self._worth = frame_worth(tracks, x, labels, taught.curriculum, self._shots)
             labels *= typical
             labels *= self._momentum ** (self._balanced - np.cumsum(labels, axis=0))
             self._counts, self._sums = labels.sum(axis=0), labels.T @ offsets
@@ -130,7 +130,7 @@ class Estimate:
 
     def _revision(self, linear: Linear, frames: Linear) -> Revision:
         proposed = (linear + self._by_name) * TAUGHT_WEIGHT + frames * self._weight
-        return self._evidence.revise(proposed - linear, self.found, self._balanced)
+        return self._evidence.revise(proposed - linear, self.found, self._balanced, self._worth)
 
     def _discriminant(self, shots: Sums) -> Linear:
         counts = self._worth * self._counts + shots.counts

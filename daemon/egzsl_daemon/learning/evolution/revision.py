@@ -73,14 +73,15 @@ class Evidence:
         overall = float(_ramp(share_seen(self.votes), NARROW, BROAD))
         return min(overall, self.recent_breadth) * self.grounding
 
-    def revise(self, proposal: Linear, found: Floats, balanced: Floats) -> Revision:
+    def revise(self, proposal: Linear, found: Floats, balanced: Floats, worth: Floats) -> Revision:
         """As much of a proposed change as is supported.
 
-        `found` and `balanced` count frames by pseudo-label, without and with balancing.
+        `found` and `balanced` count frames by pseudo-label, without and with balancing. `worth` is
+        what one of them counts for.
         """
         # Frames that come in runs are labelled well enough to learn from on any stream.
         breadth = max(self.breadth, self.stickiness * self.grounding)
-        count = float(self.votes.sum())
+        count = float(self.votes @ worth)
         strength = max(breadth, LEAST_STRENGTH) * count / (count + max(len(self.votes), FEW_FRAMES))
         narrow = NARROW_BONUS + BONUS_A_MARGIN * min(self.margin, WIDEST_MARGIN)
         narrow *= self.grounding - breadth

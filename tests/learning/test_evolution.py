@@ -165,9 +165,10 @@ def test_gains_outlive_a_lesson_that_forgets_and_reorders_classes():
     assert learner.weights.shape == (0, 96)
 
 
-def test_memory_stays_bounded_with_ten_thousand_cameras():
+@pytest.mark.parametrize("patient", [False, True])
+def test_memory_stays_bounded_with_ten_thousand_cameras(patient):
     world = World(dimension=32, noise=0.7)
-    learner, progress = Learner(world.teach(5)), []
+    learner, progress = Learner(world.teach(5), patient=patient), []
     for turn in range(80):
         x, _ = world.stream(500)
         cameras = [f"camera{(turn * 500 + row) % 10_000}" for row in range(500)]
@@ -218,6 +219,23 @@ def test_preparing_does_the_slow_part_ahead_and_changes_no_result(new_lesson, mo
     go_on(prepared)
     np.testing.assert_array_equal(prepared.weights, plain.weights)
     assert not np.array_equal(prepared.weights, before)
+
+
+def test_a_patient_learner_solves_only_when_told_and_reaches_the_same_weights(monkeypatch):
+    world = World(classes=20, sense=0.7)
+    taught, x = world.teach(3), world.stream(700)[0]
+    plain, patient, replica = Learner(taught), Learner(taught, patient=True), Learner(taught)
+    feed(replica, world.stream(300)[0], partition=1)
+    shards = stored(replica)
+    for work in (lambda each: feed(each, x), lambda each: each.import_shards(shards)):
+        work(plain)
+        plain.renew()
+        with monkeypatch.context() as patch:
+            patch.delattr("egzsl_daemon.learning.evolution.guarded.Estimate")
+            work(patient)
+        assert patient.renewal_due and not np.allclose(patient.weights, plain.weights)
+        patient.renew()
+        assert not patient.renewal_due and np.array_equal(patient.weights, plain.weights)
 
 
 @pytest.mark.parametrize("noise", [0.3, 0.45])

@@ -12,6 +12,7 @@ import pytest
 from confluent_kafka import Producer
 from PIL import Image
 
+from support.checkpoints import checkpoint_with
 from support.pictures import lesson_folder, photo, to_bytes
 from support.rig import Rig, until
 
@@ -138,6 +139,23 @@ def test_an_unchanged_scene_is_reused_and_still_answered_by_the_current_model(ri
     assert [each.get("reused", False) for each in door] == [False, False, True, True, False, False]
     assert (door[2]["label"], door[3]["label"]) == (None, "red")
     assert not any(each.get("reused") for each in answers if each["camera"] == "exact")
+
+
+def test_answers_evolve_between_checkpoints(rig):
+    daemon, probe = rig.start("--checkpoint-interval", 3600), rig.embedding(0)
+    rig.teach(daemon, ["a", "b", "c"], count=1)
+    until(lambda: daemon.status()["sessions"])  # A later lesson would renew evolution too.
+    sent = 0
+
+    def ranking_after(frames):
+        nonlocal sent
+        rig.send("", [*frames, probe])
+        sent += len(frames) + 1
+        return rig.predictions(sent)[-1]["top"]
+
+    taught = ranking_after([])
+    checkpoint_with(daemon, 1)
+    until(lambda: ranking_after(rig.frames(30)) != taught, 20)
 
 
 def test_regions_are_taught_and_answered_by_themselves(rig, tmp_path):

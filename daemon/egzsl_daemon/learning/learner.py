@@ -21,9 +21,17 @@ class Learner:
     """Answers frames, then learns from them. Use it from one thread."""
 
     def __init__(
-        self, taught: Taught, evolve: EvolveMode = "guarded", recipe: Recipe | None = None
+        self,
+        taught: Taught,
+        evolve: EvolveMode = "guarded",
+        recipe: Recipe | None = None,
+        patient: bool = False,
     ) -> None:
-        """`recipe` picks an ablation of the `paper` mode."""
+        """`recipe` picks an ablation of the `paper` mode.
+
+        A `patient` learner leaves it to its owner to `renew`, so that no other call takes long.
+        """
+        self._patient = patient
         self._taught = taught
         self._evolve = evolve
         self._recipe = recipe or Recipe()
@@ -42,20 +50,28 @@ class Learner:
     def partitions(self) -> set[int]:
         return self._evolution.partitions
 
+    @property
+    def renewal_due(self) -> bool:
+        return self._evolution.renewal_due
+
     def reset(self) -> None:
         """Return to the taught model."""
         self._evolution: Evolution = (
             PaperEvolution(self._taught, self._recipe)
             if self._evolve == "paper"
-            else GuardedEvolution(self._taught)
+            else GuardedEvolution(self._taught, self._patient)
         )
 
     def prepare(self, taught: Taught) -> None:
-        """Make the next `adopt(taught)` quick or, for the model now held, `export_shard`.
+        """Make the next `adopt(taught)` quick or, for the model now held, `renew`.
 
         It changes no result. Another thread may run it, while this one calls only `answer`.
         """
         self._evolution.prepare(taught)
+
+    def renew(self) -> None:
+        """Bring evolution up to date with all that it has learned and imported."""
+        self._evolution.renew()
 
     def adopt(self, taught: Taught) -> None:
         """Serve a new taught model, keeping what evolution gained for the classes that remain."""

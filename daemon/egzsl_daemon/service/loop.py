@@ -12,7 +12,7 @@ from egzsl_daemon.monitoring.metrics import Metrics
 from egzsl_daemon.service.dead_letters import DeadLetters
 from egzsl_daemon.service.settings import Settings
 from egzsl_daemon.service.steward import Steward
-from egzsl_daemon.serving.batch import Batch, embed
+from egzsl_daemon.serving.batch import Batch, Notes, embed
 from egzsl_daemon.serving.intake import Intake, Job, Reject
 from egzsl_daemon.serving.replies import label_events, note_cameras, predictions
 
@@ -84,7 +84,7 @@ class Loop:
             for observe in self._observers:
                 observe(batch)
         with timing("evolve"):
-            self.steward.learn(batch, self.feed.topic_id)
+            self.steward.learn(Notes.of(batch, self.feed.topic_id))
 
     def finish(self) -> None:
         """Checkpoint first: whatever needs the broker may have to be given up."""

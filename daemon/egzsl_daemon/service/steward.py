@@ -5,7 +5,8 @@ import math
 import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 from egzsl_daemon.kafka.outbox import Outbox, Record
 from egzsl_daemon.lessons.lesson import Lesson
@@ -13,27 +14,29 @@ from egzsl_daemon.messages.outputs import ModelEvent, encode
 from egzsl_daemon.monitoring.metrics import Metrics
 from egzsl_daemon.service.archivist import Archivist
 from egzsl_daemon.service.settings import Settings
-from egzsl_daemon.serving.batch import Batch
+from egzsl_daemon.serving.batch import Notes
 from egzsl_daemon.serving.model import Model
 
 log = logging.getLogger(__name__)
 
 # A parked scene changes only offsets and times, which are not worth wearing a flash card for.
 UNEVENTFUL_FACTOR = 10
-# Of the loop's time. In a large fleet, some replica's checkpoint is always just arriving.
+# Of one core's time. In a large fleet, some replica's checkpoint is always just arriving.
 POOLING_SHARE = 0.05
 # Most preparations end within this, and are not worth another turn of the loop.
 BRIEF_SECONDS = 0.005
-MOST_DEFERRED = 64
+MOST_DEFERRED_FRAMES = 2_048
 
 
-class Change(NamedTuple):
-    """A lesson or a checkpoint whose slow part runs aside, while frames are still answered."""
+@dataclass
+class Change:
+    """A lesson, renewal or checkpoint whose slow part runs aside, while frames are answered."""
 
     prepared: Future[None]
     lesson: Lesson
-    deferred: list[tuple[Batch, str]]
-    """Batches to learn from afterwards, since evolution has to hold still."""
+    deferred: list[Notes] = field(default_factory=list)
+    """To learn from afterwards, since evolution has to hold still."""
+    deferred_frames: int = 0
 
 
 class Steward:
@@ -58,7 +61,7 @@ class Steward:
         self._checkpointed_at = -math.inf  # the first frames are checkpointed at once
         self._unsaved_frames = self._evolved = False
         self._saved_arrivals = 0
-        self._pool_at = 0.0
+        self._pooled_at, self._pool_seconds = -math.inf, 0.0
         self._aside = ThreadPoolExecutor(1, "prepare")
         self._change: Change | None = None
 
@@ -69,26 +72,28 @@ class Steward:
             log.info("Going on from checkpoint %d", checkpoint.header.id)
         self._obey_rollback(set())
         self._pool()
+        self.model.learner.renew()
         self._announce("start")
 
     def tend(self, lesson: Lesson, owned: set[int]) -> None:
         if self._change is None:
             if lesson is self.model.lesson:
                 self._pool()
-                if not self._checkpoint_is_due():
+                if not (self.model.learner.renewal_due or self._checkpoint_is_due()):
                     return
-            prepared = self._aside.submit(self.model.learner.prepare, lesson.taught)
-            self._change = Change(prepared, lesson, [])
+            prepared = self._aside.submit(self._prepare, lesson)
+            self._change = Change(prepared, lesson)
             wait([prepared], BRIEF_SECONDS)
-        if self._change.prepared.done() or len(self._change.deferred) >= MOST_DEFERRED:
+        if self._change.prepared.done() or self._change.deferred_frames >= MOST_DEFERRED_FRAMES:
             self._finish_change(owned)
 
-    def learn(self, batch: Batch, topic_id: str) -> None:
+    def learn(self, notes: Notes) -> None:
         if self._change:
-            self._change.deferred.append((batch, topic_id))
+            self._change.deferred.append(notes)
+            self._change.deferred_frames += len(notes.frames)
             return
         self._unsaved_frames = True
-        for progress in self.model.learn(batch, topic_id):
+        for progress in self.model.learn(notes):
             self._metrics.count_evolution(progress)
             self._evolved |= bool(progress.changed or progress.kept or progress.rolled_back)
             if progress.rolled_back:
@@ -108,6 +113,11 @@ class Steward:
             eventful or self._unsaved_frames
         ) and time.monotonic() - self._checkpointed_at >= gap
 
+    def _prepare(self, lesson: Lesson) -> None:
+        started = time.thread_time()
+        self.model.learner.prepare(lesson.taught)
+        self._pool_seconds = time.thread_time() - started  # What a merge now would set off.
+
     def _finish_change(self, owned: set[int]) -> None:
         change, self._change = self._change, None
         if change is None:
@@ -115,10 +125,11 @@ class Steward:
         change.prepared.result()
         if change.lesson is not self.model.lesson:
             self._adopt(change.lesson, owned)
+        self.model.learner.renew()
         if self._checkpoint_is_due():
             self._checkpoint(owned, final=set())
-        for deferred in change.deferred:
-            self.learn(*deferred)
+        for notes in change.deferred:
+            self.learn(notes)
 
     def _adopt(self, lesson: Lesson, owned: set[int]) -> None:
         if lesson.digest != self.model.lesson.digest:
@@ -146,12 +157,11 @@ class Steward:
         self._saved_arrivals = self.model.cameras.arrivals
 
     def _pool(self) -> None:
-        started = time.monotonic()
-        if started < self._pool_at:
+        if time.monotonic() - self._pooled_at < self._pool_seconds / POOLING_SHARE:
             return
         if newer := self.archivist.pool.take(self.model.epoch, self.model.age):
             self.model.merge(newer)
-            self._pool_at = started + (time.monotonic() - started) / POOLING_SHARE
+            self._pooled_at = time.monotonic()
             self._evolved |= any(checkpoint.shards for checkpoint in newer)
 
     def _obey_rollback(self, owned: set[int]) -> str:

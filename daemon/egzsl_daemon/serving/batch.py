@@ -1,7 +1,7 @@
 """A batch of frames as embeddings, encoding only the views that have changed."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -35,6 +35,29 @@ class Batch:
     allowed: Mask | None
     answers: Answers
     labels: list[str | None]
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What evolution needs of a batch. It holds no pictures, so many can wait their turn."""
+
+    topic_id: str
+    frames: list[tuple[int, int]]
+    """Each frame's partition and offset."""
+    views: list[tuple[int, int, int, str]]
+    """The row, partition, offset and name of each view that was not reused."""
+    x: Floats
+    answers: Answers
+
+    @classmethod
+    def of(cls, batch: Batch, topic_id: str) -> Self:
+        views = [
+            (index, job.partition, job.offset, f"{job.camera.name}/{region}")
+            for index, (job, region, _, reused) in enumerate(batch.rows)
+            if not reused
+        ]
+        frames = [(job.partition, job.offset) for job in batch.jobs]
+        return cls(topic_id, frames, views, batch.x, batch.answers)
 
 
 def embed(

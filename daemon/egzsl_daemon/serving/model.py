@@ -12,7 +12,7 @@ from egzsl_daemon.encoder.models import ModelFolder
 from egzsl_daemon.learning.learner import Learner, Progress
 from egzsl_daemon.lessons.lesson import Lesson
 from egzsl_daemon.messages.commands import CameraSetup
-from egzsl_daemon.serving.batch import Batch, Row
+from egzsl_daemon.serving.batch import Batch, Notes, Row
 from egzsl_daemon.serving.cameras import Cameras
 from egzsl_daemon.serving.intake import Job
 from egzsl_daemon.state.checkpoint import Checkpoint, Header, PartitionState, Reach
@@ -25,7 +25,7 @@ class Model:
         self, lesson: Lesson, evolve: EvolveMode, encoder: ModelFolder, cameras: Cameras
     ) -> None:
         self.lesson = lesson
-        self.learner = Learner(lesson.taught, evolve)
+        self.learner = Learner(lesson.taught, evolve, patient=True)
         self.epoch = 0
         self.checkpoint_id = 0
         """Of the checkpoint that last recorded a change in evolution."""
@@ -58,25 +58,24 @@ class Model:
         ]
         return Batch(jobs, self.lesson, rows, x, allowed, answers, labels)
 
-    def learn(self, batch: Batch, topic_id: str) -> list[Progress]:
+    def learn(self, notes: Notes) -> list[Progress]:
         """Learn from the frames that have not been learned from before."""
-        fresh: defaultdict[int, list[int]] = defaultdict(list)
+        fresh: defaultdict[int, dict[int, str]] = defaultdict(dict)
         if not self.lesson.syllabus.paused:
-            for index, (job, _, _, reused) in enumerate(batch.rows):
-                reach = self._reach[job.partition]
-                if not reused and (job.offset >= reach.next_offset or reach.topic_id != topic_id):
-                    fresh[job.partition].append(index)
-        for job in batch.jobs:
-            reach = self._reach[job.partition]
-            if job.offset >= reach.next_offset or reach.topic_id != topic_id:
-                reach.topic_id, reach.next_offset = topic_id, job.offset + 1
+            for row, partition, offset, view in notes.views:
+                reach = self._reach[partition]
+                if offset >= reach.next_offset or reach.topic_id != notes.topic_id:
+                    fresh[partition][row] = view
+        for partition, offset in notes.frames:
+            reach = self._reach[partition]
+            if offset >= reach.next_offset or reach.topic_id != notes.topic_id:
+                reach.topic_id, reach.next_offset = notes.topic_id, offset + 1
                 reach.frames += 1
         progress = []
-        for partition, indexes in fresh.items():
-            rows = np.array(indexes)
-            views = [f"{batch.rows[i].job.camera.name}/{batch.rows[i].region}" for i in indexes]
-            answers = batch.answers.select(rows)
-            progress.append(self.learner.learn(batch.x[rows], answers, views, partition))
+        for partition, views in fresh.items():
+            rows = np.array(list(views))
+            x, answers = notes.x[rows], notes.answers.select(rows)
+            progress.append(self.learner.learn(x, answers, list(views.values()), partition))
         return progress
 
     def age(self, partition: int) -> Age:

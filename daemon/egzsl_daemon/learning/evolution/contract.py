@@ -47,6 +47,9 @@ class Evolution(Protocol):
     @property
     def frames_by_class(self) -> Floats: ...
 
+    @property
+    def renewal_due(self) -> bool: ...
+
     def revise(self, x: Floats, taught: Floats) -> Floats:
         """The logits to serve, given the taught model's."""
 
@@ -55,7 +58,10 @@ class Evolution(Protocol):
     ) -> Progress: ...
 
     def prepare(self, taught: Taught) -> None:
-        """Do ahead the slow part of adopting `taught` or, if it is the one held, of an export."""
+        """Do ahead the slow part of adopting `taught` or, if it is the one held, of a renewal."""
+
+    def renew(self) -> None:
+        """Solve afresh for all that has been learned and imported."""
 
     def adopt(self, taught: Taught) -> None: ...
 

@@ -9,7 +9,7 @@ from egzsl_daemon.learning.answers import Answers
 from egzsl_daemon.learning.evolution.contract import Progress, Shard
 from egzsl_daemon.learning.evolution.estimate import Estimate
 from egzsl_daemon.learning.evolution.guard import Verdict, judge
-from egzsl_daemon.learning.evolution.memory import Memory
+from egzsl_daemon.learning.evolution.memory import CAPACITY, Memory
 from egzsl_daemon.learning.evolution.pseudo_labels import NEIGHBOURS
 from egzsl_daemon.learning.evolution.revision import Revision
 from egzsl_daemon.learning.taught import Taught
@@ -28,7 +28,8 @@ Solution = tuple[Estimate | None, Verdict | None]
 
 
 class GuardedEvolution:
-    def __init__(self, taught: Taught) -> None:
+    def __init__(self, taught: Taught, patient: bool) -> None:
+        self._patient = patient
         self._memory = Memory(taught.weights.shape[1])
         self.verdict: Verdict | None = None
         self._unreported: str | None = None
@@ -49,6 +50,11 @@ class GuardedEvolution:
     @property
     def frames_by_class(self) -> Floats:
         return self._estimate.found if self._estimate else np.zeros_like(self._revision.bonus)
+
+    @property
+    def renewal_due(self) -> bool:
+        new = self._since_estimate
+        return new >= max(MICRO_BATCH, RENEWAL * (len(self._memory) - new))
 
     def revise(self, x: Floats, taught: Floats) -> Floats:
         return self._revision(x, taught) if self._estimate else taught
@@ -75,6 +81,10 @@ class GuardedEvolution:
         if taught is not self._taught or self._since_estimate:
             self._prepared = {taught: self._solve(taught)}
 
+    def renew(self) -> None:
+        if self._since_estimate:
+            self._estimate_afresh()
+
     def adopt(self, taught: Taught) -> None:
         """The remembered frames are labelled again, so a lesson corrects what was learned too."""
         self._taught = taught
@@ -85,23 +95,24 @@ class GuardedEvolution:
         self._estimate_afresh()
 
     def export_shard(self, partition: int) -> Shard:
-        if self._since_estimate:  # So that the shards restore exactly the model that serves.
-            self._estimate_afresh()
+        self.renew()  # So that the shards restore exactly the model that serves.
         return Shard(self._taught.class_ids, self._memory.export(partition))
 
     def import_shards(self, shards: Mapping[int, Shard]) -> None:
         if ours := {p: shard.arrays for p, shard in shards.items() if "frames" in shard.arrays}:
             self._memory.replace(ours)
-            self._prepared = {}
-            self._estimate_afresh()
+            self._prepared, self._since_step = {}, 0
+            self._since_estimate = CAPACITY  # Any of the frames may be new.
+            if not self._patient:
+                self.renew()
 
     @property
     def _revision(self) -> Revision:
         return self._estimate.revision if self._estimate else self._unrevised
 
     def _step(self) -> None:
-        if self._since_estimate >= RENEWAL * (len(self._memory) - self._since_estimate):
-            self._estimate_afresh()
+        if self.renewal_due and (not self._patient or self._memory.room < 2 * CHUNK):
+            self.renew()
         elif self._estimate:
             recent = slice(-self._since_step - 2 * NEIGHBOURS, None)
             x, cameras = self._memory.x[recent], self._memory.cameras[recent]

@@ -42,6 +42,11 @@ class Memory:
         return self._tags[: self._size, _CAMERA]
 
     @property
+    def room(self) -> int:
+        """How many more frames fit before a `trim`."""
+        return len(self._x) - self._size
+
+    @property
     def rate(self) -> float:
         """The share of frames admitted: reservoir sampling, with a floor so as to follow change."""
         return max(LEAST_RATE, math.exp(min(0, 1 - self.admitted.total() / CAPACITY)))
@@ -66,7 +71,7 @@ class Memory:
         return len(fresh)
 
     def trim(self) -> None:
-        """Forget the oldest frames beyond the capacity. Due before as many again are admitted."""
+        """Forget the oldest frames beyond the capacity."""
         self._keep_newest(self.x, self._tags[: self._size])
 
     def export(self, partition: int) -> dict[str, NDArray[Any]]:

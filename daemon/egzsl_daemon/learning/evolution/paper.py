@@ -44,6 +44,7 @@ ABLATIONS = {
 
 class PaperEvolution:
     verdict = None
+    renewal_due = False
 
     def __init__(self, taught: Taught, recipe: Recipe) -> None:
         self._taught = taught
@@ -81,6 +82,9 @@ class PaperEvolution:
 
     def prepare(self, taught: Taught) -> None:
         """Nothing here is slow."""
+
+    def renew(self) -> None:
+        """Every step is final."""
 
     def adopt(self, taught: Taught) -> None:
         old, new = self._taught.class_ids, taught.class_ids

@@ -1,6 +1,7 @@
 """The linear layers that the taught model is a weighted sum of: names, and shots seen two ways."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -84,6 +85,10 @@ class Geometry:
     """The mean squared distance of a shot from its class's mean."""
     between: float
     """The mean squared distance of a class's mean from the centre."""
+
+    @cached_property
+    def white_means(self) -> Floats:
+        return (self.shot_means - self.centre) @ self.whiten
 
 
 def fit_experts(names: Names, shots: Sums) -> tuple[Experts, Geometry]:

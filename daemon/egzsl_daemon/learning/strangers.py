@@ -35,9 +35,8 @@ NAME_HANDICAP = 3.2
 def cues(names: Names, geometry: Geometry, x: Floats, logits: Floats) -> Floats:
     """N x 4 signs that a frame belongs to its best class: nearness, direction, logit and name."""
     best = logits.argmax(axis=1)
-    present, index = np.unique(best, return_inverse=True)
     frames = (x - geometry.centre) @ geometry.whiten
-    means = ((geometry.shot_means[present] - geometry.centre) @ geometry.whiten)[index]
+    means = geometry.white_means[best]
     distance = ((frames - means) ** 2).sum(axis=1) / _blur(geometry.counts[best])
     direction = (unit(frames) * unit(means)).sum(axis=1)
     name = names.scale * (x * names.vectors[best]).sum(axis=1) - _generic_logit(names, x)

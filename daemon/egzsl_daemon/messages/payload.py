@@ -4,6 +4,7 @@ import base64
 import codecs
 import math
 import struct
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -27,7 +28,7 @@ class Space(NamedTuple):
 
 class Payload(msgspec.Struct, kw_only=True, gc=False):
     image: str | None = None
-    embedding: list[float] | None = None
+    embedding: tuple[float, ...] | None = None
     model: str | None = None
 
     def content(self, space: Space) -> bytes | Floats | None:
@@ -98,11 +99,16 @@ def _decode_base64(image: str) -> bytes:
         ) from error
 
 
-def _unit_vector(values: list[float], dimension: int) -> Floats:
+def _unit_vector(values: tuple[float, ...], dimension: int) -> Floats:
     if len(values) != dimension:
         raise BadInputError(f"the embedding has {len(values)} numbers, not {dimension}")
     length = math.hypot(*values)
     if not 1e-20 < length < 1e20:
         raise BadInputError(f"the embedding's length is {length:g}, so it has no usable direction")
-    # struct packs a list several times faster than numpy converts one.
-    return np.frombuffer(struct.pack(f"{dimension}f", *values), np.float32) / np.float32(length)
+    # struct packs a tuple several times faster than numpy converts one.
+    return np.frombuffer(_packer(dimension).pack(*values), np.float32) / np.float32(length)
+
+
+@cache
+def _packer(dimension: int) -> struct.Struct:
+    return struct.Struct(f"{dimension}f")

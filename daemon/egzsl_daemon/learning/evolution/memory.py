@@ -100,7 +100,7 @@ class Memory:
 
     def _fresh(self, frames: Floats, cosine: float) -> Indexes:
         """The rows that repeat neither a held frame nor an earlier fresh row."""
-        rows = np.flatnonzero((frames @ self.x.T).max(axis=1, initial=-1) < cosine)
+        rows = np.flatnonzero((self.x @ frames.T).max(axis=0, initial=-1) < cosine)
         repeats = np.tril(frames[rows] @ frames[rows].T >= cosine, -1)
         fresh = np.ones(len(rows), bool)
         for row in np.flatnonzero(repeats.any(axis=1)):

@@ -48,8 +48,9 @@ def cost(folder, curriculum, head, frames):
     encoding = seconds(lambda: [encoder.encode(batch) for _ in rounds]) / len(rounds) / len(batch)
     print(f"One encoding ({encoder.precision}): {1000 * encoding:.1f} ms")
 
-    def report(title, answer, frames):
-        each = seconds(lambda: [answer(frame[None]) for frame in frames]) / len(frames)
+    def report(title, answer, frames, size=1):
+        starts = range(0, len(frames), size)
+        each = seconds(lambda: [answer(frames[at : at + size]) for at in starts]) / len(frames)
         print(f"{title}: {1000 * each:.2f} ms a frame, {each / encoding:.1%} of an encoding")
 
     def forgetfully(frame):
@@ -59,6 +60,8 @@ def cost(folder, curriculum, head, frames):
     report("One frame at a time, no classifier ever kept", forgetfully, frames[:200])
     for first in range(0, len(frames), 1000):
         report(f"One frame at a time, from frame {first:,}", head.logits, frames[first:][:1000])
+    head.classifiers = serving.Classifiers(head.tower)
+    report("In the encoder's batches, from frame 0", head.logits, frames[:1000], len(batch))
 
     *_, plan = plan_sessions(curriculum, "")
     session = seconds(

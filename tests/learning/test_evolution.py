@@ -61,14 +61,13 @@ def test_nothing_is_built_on_meaningless_names():
     assert np.mean(answers.top[:, 0] == answers.frozen) > 0.97
 
 
-def test_evolution_that_fails_the_held_out_shots_is_rolled_back_with_one_event():
+@pytest.mark.parametrize("patient", [False, True])
+def test_evolution_that_fails_the_held_out_shots_is_rolled_back_with_one_event(patient):
     world = World(classes=20, sense=0.8)
-    learner = Learner(world.teach([10] * 10 + [0] * 10))
-    # The named classes now look like the shots, and the taught ones have moved far away.
-    world.looks[10:] = world.looks[:10] + 0.7 * world.looks[10:]
-    world.looks[:10] *= 2.5
-    world.noise = 0.3
-    reasons = [p.rolled_back for p in feed(learner, world.stream(1000)[0]) if p.rolled_back]
+    learner = Learner(world.teach([10] * 10 + [0] * 10), patient=patient)
+    world.betray_the_shots()
+    progress = [*feed(learner, world.stream(1000)[0]), learner.renew(), learner.renew()]
+    reasons = [each.rolled_back for each in progress if each.rolled_back]
     assert len(reasons) == 1 and "held-out shots fell" in reasons[0]
     assert learner.summary()["rolled_back"]
     assert np.array_equal(learner.weights, learner.taught.weights)
@@ -254,6 +253,17 @@ def test_one_long_visit_does_not_hide_the_next_visitor(noise, seed):
         assert answers.top[:, 0].mean() > answers.frozen.mean() - 0.05
         feed(learner, visit(visitor, 300), batch=8)
     assert not np.allclose(learner.weights, learner.taught.weights)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_does_the_first_visit_of_a_rare_class_between_two_renewals(seed):
+    world = World(classes=3, noise=0.45, seed=seed)
+    learner, own_look = Learner(world.teach(5)), 0.3 * world.directions(1)
+    feed(learner, world.frames(np.tile([0, 2], 12).repeat(60)))
+    learner.renew()
+    feed(learner, unit(world.frames([1] * 300) - own_look), batch=16)
+    answers = learner.answer(unit(world.frames([1] * 200) + own_look))
+    assert np.mean(answers.top[:, 0] == 1) > np.mean(answers.frozen == 1) - 0.05
 
 
 def test_a_sure_answer_is_never_overruled_and_a_close_one_can_be():

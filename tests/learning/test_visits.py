@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from egzsl_daemon.learning.evolution.pseudo_labels import Tracks
-from egzsl_daemon.learning.evolution.visits import frame_worth
+from egzsl_daemon.learning.evolution.visits import Visits
 from egzsl_daemon.learning.linear import unit
 from egzsl_daemon.learning.taught import teach
 from support.world import World
@@ -23,7 +23,8 @@ def worth_of(visitors, shots):
     labels = np.arange(3).repeat(200)
     tracks = Tracks.of(np.zeros(len(labels), np.int64), stickiness=0.95)
     one_hot = np.eye(3, dtype=np.float32)[labels]
-    return frame_worth(tracks, looks(labels, visitors), one_hot, taught.curriculum, taught.shots)
+    x = looks(labels, visitors)
+    return Visits(taught.curriculum, taught.shots, tracks, x, one_hot).frame_worth()
 
 
 def test_a_run_of_different_things_counts_in_full():

@@ -58,6 +58,13 @@ class World:
     def teach(self, shots, background=()):
         return teach(self.curriculum(shots, background), self)
 
+    def betray_the_shots(self):
+        """The second half of the classes now looks as the first did, and that moves far away."""
+        half = self.classes // 2
+        self.looks[half:] = self.looks[:half] + 0.7 * self.looks[half:]
+        self.looks[:half] *= 2.5
+        self.noise = 0.3
+
     def accuracy(self, learner, classes=None):
         """Of the taught model and of the evolved one, on the same new frames."""
         x, labels = self.stream(3000, classes)

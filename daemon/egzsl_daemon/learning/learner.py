@@ -29,7 +29,7 @@ class Learner:
     ) -> None:
         """`recipe` picks an ablation of the `paper` mode.
 
-        A `patient` learner leaves it to its owner to `renew`, so that no other call takes long.
+        A `patient` learner leaves it to its owner to `renew` after learning or importing.
         """
         self._patient = patient
         self._taught = taught
@@ -69,9 +69,9 @@ class Learner:
         """
         self._evolution.prepare(taught)
 
-    def renew(self) -> None:
+    def renew(self) -> Progress:
         """Bring evolution up to date with all that it has learned and imported."""
-        self._evolution.renew()
+        return self._evolution.renew()
 
     def adopt(self, taught: Taught) -> None:
         """Serve a new taught model, keeping what evolution gained for the classes that remain."""

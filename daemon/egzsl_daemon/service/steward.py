@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from egzsl_daemon.kafka.outbox import Outbox, Record
+from egzsl_daemon.learning.learner import Progress
 from egzsl_daemon.lessons.lesson import Lesson
 from egzsl_daemon.messages.outputs import ModelEvent, encode
 from egzsl_daemon.monitoring.metrics import Metrics
@@ -61,7 +62,7 @@ class Steward:
         self._checkpointed_at = -math.inf  # the first frames are checkpointed at once
         self._unsaved_frames = self._evolved = False
         self._saved_arrivals = 0
-        self._pooled_at, self._pool_seconds = -math.inf, 0.0
+        self._pool_at = 0.0
         self._aside = ThreadPoolExecutor(1, "prepare")
         self._change: Change | None = None
 
@@ -72,16 +73,18 @@ class Steward:
             log.info("Going on from checkpoint %d", checkpoint.header.id)
         self._obey_rollback(set())
         self._pool()
-        self.model.learner.renew()
+        renewal = self.model.learner.renew()
         self._announce("start")
+        self._note(renewal)
 
     def tend(self, lesson: Lesson, owned: set[int]) -> None:
         if self._change is None:
+            pooled = False
             if lesson is self.model.lesson:
-                self._pool()
+                pooled = self._pool()
                 if not (self.model.learner.renewal_due or self._checkpoint_is_due()):
                     return
-            prepared = self._aside.submit(self._prepare, lesson)
+            prepared = self._aside.submit(self._prepare, lesson, pooled)
             self._change = Change(prepared, lesson)
             wait([prepared], BRIEF_SECONDS)
         if self._change.prepared.done() or self._change.deferred_frames >= MOST_DEFERRED_FRAMES:
@@ -90,21 +93,25 @@ class Steward:
     def learn(self, notes: Notes) -> None:
         if self._change:
             self._change.deferred.append(notes)
-            self._change.deferred_frames += len(notes.frames)
+            self._change.deferred_frames += len(notes.views)
             return
         self._unsaved_frames = True
         for progress in self.model.learn(notes):
-            self._metrics.count_evolution(progress)
-            self._evolved |= bool(progress.changed or progress.kept or progress.rolled_back)
-            if progress.rolled_back:
-                log.warning("Evolution was rolled back: %s", progress.rolled_back)
-                self._metrics.rollbacks.labels("guard").inc()
-                self._announce("guard", progress.rolled_back)
+            self._note(progress)
 
     def release(self, partitions: set[int], owned: set[int]) -> None:
         """Checkpoint partitions that are being given up."""
         self._finish_change(owned)
+        self._note(self.model.learner.renew())
         self._checkpoint(partitions, final=partitions)
+
+    def _note(self, progress: Progress) -> None:
+        self._metrics.count_evolution(progress)
+        self._evolved |= bool(progress.changed or progress.kept or progress.rolled_back)
+        if progress.rolled_back:
+            log.warning("Evolution was rolled back: %s", progress.rolled_back)
+            self._metrics.rollbacks.labels("guard").inc()
+            self._announce("guard", progress.rolled_back)
 
     def _checkpoint_is_due(self) -> bool:
         eventful = self._evolved or self.model.cameras.arrivals != self._saved_arrivals
@@ -113,10 +120,11 @@ class Steward:
             eventful or self._unsaved_frames
         ) and time.monotonic() - self._checkpointed_at >= gap
 
-    def _prepare(self, lesson: Lesson) -> None:
+    def _prepare(self, lesson: Lesson, pooled: bool) -> None:
         started = time.thread_time()
         self.model.learner.prepare(lesson.taught)
-        self._pool_seconds = time.thread_time() - started  # What a merge now would set off.
+        if pooled:
+            self._pool_at += (time.thread_time() - started) / POOLING_SHARE
 
     def _finish_change(self, owned: set[int]) -> None:
         change, self._change = self._change, None
@@ -125,7 +133,7 @@ class Steward:
         change.prepared.result()
         if change.lesson is not self.model.lesson:
             self._adopt(change.lesson, owned)
-        self.model.learner.renew()
+        self._note(self.model.learner.renew())
         if self._checkpoint_is_due():
             self._checkpoint(owned, final=set())
         for notes in change.deferred:
@@ -156,13 +164,16 @@ class Steward:
         self._unsaved_frames = self._evolved = False
         self._saved_arrivals = self.model.cameras.arrivals
 
-    def _pool(self) -> None:
-        if time.monotonic() - self._pooled_at < self._pool_seconds / POOLING_SHARE:
-            return
+    def _pool(self) -> bool:
+        """Says whether it merged anything."""
+        started = time.monotonic()
+        if started < self._pool_at:
+            return False
         if newer := self.archivist.pool.take(self.model.epoch, self.model.age):
             self.model.merge(newer)
-            self._pooled_at = time.monotonic()
+            self._pool_at = started + (time.monotonic() - started) / POOLING_SHARE
             self._evolved |= any(checkpoint.shards for checkpoint in newer)
+        return bool(newer)
 
     def _obey_rollback(self, owned: set[int]) -> str:
         """Says what it did, if anything."""

@@ -14,7 +14,7 @@ from egzsl_daemon.learning.taught import Taught
 
 @dataclass(frozen=True)
 class Progress:
-    """What one call of `learn` did."""
+    """What one call of `learn` or `renew` did."""
 
     steps: int = 0
     seen: int = 0
@@ -60,7 +60,7 @@ class Evolution(Protocol):
     def prepare(self, taught: Taught) -> None:
         """Do ahead the slow part of adopting `taught` or, if it is the one held, of a renewal."""
 
-    def renew(self) -> None:
+    def renew(self) -> Progress:
         """Solve afresh for all that has been learned and imported."""
 
     def adopt(self, taught: Taught) -> None: ...

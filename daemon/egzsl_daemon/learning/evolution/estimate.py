@@ -18,7 +18,7 @@ from egzsl_daemon.learning.evolution.revision import (
     recent_breadth,
 )
 from egzsl_daemon.learning.evolution.skew import model_bias
-from egzsl_daemon.learning.evolution.visits import frame_worth
+from egzsl_daemon.learning.evolution.visits import Visits
 from egzsl_daemon.learning.experts import CENTRING, Sums
 from egzsl_daemon.learning.gaussians import discriminant, posterior_means, whitening
 from egzsl_daemon.learning.linear import Linear
@@ -92,10 +92,11 @@ class Estimate:
                 logits = frozen + self.revision.change(x)
             self._offsets = balance(logits, firmness * bias)
             self._offsets += SKEW_PRIOR * (1 - bias) * np.log(self.found + 2)
-            labels = select(tracks.label(logits + self._offsets))
+            labels = tracks.label(logits + self._offsets)
+            self._visits = Visits(taught.curriculum, self._shots, tracks, x, labels)
+            labels = select(labels)
             self.found = tracks.label(logits).sum(axis=0)
             self._balanced = labels.sum(axis=0)
-            self._worth = frame_worth(tracks, x, labels, taught.curriculum, self._shots)
             labels *= typical
             labels *= self._momentum ** (self._balanced - np.cumsum(labels, axis=0))
             self._counts, self._sums = labels.sum(axis=0), labels.T @ offsets
@@ -104,11 +105,18 @@ class Estimate:
             self._weight = max(FRAMES_WEIGHT, say)
             self.revision = self._revision(taught.linear, frames)
 
+    @property
+    def outdated(self) -> bool:
+        """`extend` keeps the covariance, and so takes a new visitor's look for the class's."""
+        return self._visits.news
+
     def extend(self, x: Floats, cameras: NDArray[np.int64], new: int) -> None:
         """A quick step between full estimates: move the means by the last `new` frames."""
         frozen, tracks = self._taught.linear(x), Tracks.of(cameras, self._evidence.stickiness)
         logits = frozen + self.revision.change(x)
-        labels = select(tracks.label(logits + self._offsets))[-new:]
+        labels = tracks.label(logits + self._offsets)
+        self._visits.add(tracks, x, labels, new)
+        labels = select(labels)[-new:]
         self.found += tracks.label(logits)[-new:].sum(axis=0)
         self._balanced += labels.sum(axis=0)
         decay = self._momentum ** labels.sum(axis=0)
@@ -130,11 +138,13 @@ class Estimate:
 
     def _revision(self, linear: Linear, frames: Linear) -> Revision:
         proposed = (linear + self._by_name) * TAUGHT_WEIGHT + frames * self._weight
-        return self._evidence.revise(proposed - linear, self.found, self._balanced, self._worth)
+        worth = self._visits.frame_worth()
+        return self._evidence.revise(proposed - linear, self.found, self._balanced, worth)
 
     def _discriminant(self, shots: Sums) -> Linear:
-        counts = self._worth * self._counts + shots.counts
-        sums = self._worth[:, None] * self._sums + shots.sums
+        worth = self._visits.frame_worth()
+        counts = worth * self._counts + shots.counts
+        sums = worth[:, None] * self._sums + shots.sums
         middle = sums.sum(axis=0) / counts.sum()
         kinship = self._taught.names.kinship
         means, _ = posterior_means(kinship, counts, sums - np.outer(counts, middle), MEAN_STRENGTH)

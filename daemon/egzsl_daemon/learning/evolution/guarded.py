@@ -54,7 +54,8 @@ class GuardedEvolution:
     @property
     def renewal_due(self) -> bool:
         new = self._since_estimate
-        return new >= max(MICRO_BATCH, RENEWAL * (len(self._memory) - new))
+        outdated = self._estimate is not None and self._estimate.outdated
+        return outdated or new >= max(MICRO_BATCH, RENEWAL * (len(self._memory) - new))
 
     def revise(self, x: Floats, taught: Floats) -> Floats:
         return self._revision(x, taught) if self._estimate else taught
@@ -74,16 +75,15 @@ class GuardedEvolution:
             if self._since_step >= MICRO_BATCH:
                 steps += 1
                 self._step()
-        reason, self._unreported = self._unreported, None
-        return Progress(steps, len(x), kept, self._revision is not before, reason)
+        return Progress(steps, len(x), kept, self._revision is not before, self._report())
 
     def prepare(self, taught: Taught) -> None:
         if taught is not self._taught or self._since_estimate:
             self._prepared = {taught: self._solve(taught)}
 
-    def renew(self) -> None:
-        if self._since_estimate:
-            self._estimate_afresh()
+    def renew(self) -> Progress:
+        self._catch_up()
+        return Progress(rolled_back=self._report())
 
     def adopt(self, taught: Taught) -> None:
         """The remembered frames are labelled again, so a lesson corrects what was learned too."""
@@ -95,7 +95,7 @@ class GuardedEvolution:
         self._estimate_afresh()
 
     def export_shard(self, partition: int) -> Shard:
-        self.renew()  # So that the shards restore exactly the model that serves.
+        self._catch_up()  # So that the shards restore exactly the model that serves.
         return Shard(self._taught.class_ids, self._memory.export(partition))
 
     def import_shards(self, shards: Mapping[int, Shard]) -> None:
@@ -104,20 +104,28 @@ class GuardedEvolution:
             self._prepared, self._since_step = {}, 0
             self._since_estimate = CAPACITY  # Any of the frames may be new.
             if not self._patient:
-                self.renew()
+                self._catch_up()
 
     @property
     def _revision(self) -> Revision:
         return self._estimate.revision if self._estimate else self._unrevised
 
+    def _report(self) -> str | None:
+        reason, self._unreported = self._unreported, None
+        return reason
+
+    def _catch_up(self) -> None:
+        if self._since_estimate:
+            self._estimate_afresh()
+
     def _step(self) -> None:
-        if self.renewal_due and (not self._patient or self._memory.room < 2 * CHUNK):
-            self.renew()
-        elif self._estimate:
+        if self._estimate and not self.renewal_due:
             recent = slice(-self._since_step - 2 * NEIGHBOURS, None)
             x, cameras = self._memory.x[recent], self._memory.cameras[recent]
             self._estimate.extend(x, cameras, self._since_step)
         self._since_step = 0
+        if self.renewal_due and (not self._patient or self._memory.room < 2 * CHUNK):
+            self._catch_up()
 
     def _estimate_afresh(self) -> None:
         taught, was_worse = self._taught, self.verdict and self.verdict.worse

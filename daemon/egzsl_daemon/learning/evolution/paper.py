@@ -83,8 +83,8 @@ class PaperEvolution:
     def prepare(self, taught: Taught) -> None:
         """Nothing here is slow."""
 
-    def renew(self) -> None:
-        """Every step is final."""
+    def renew(self) -> Progress:
+        return Progress()  # Every step is final.
 
     def adopt(self, taught: Taught) -> None:
         old, new = self._taught.class_ids, taught.class_ids

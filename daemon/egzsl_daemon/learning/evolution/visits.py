@@ -17,36 +17,55 @@ VISIT_FRAMES, VISIT_SHARE = 40, 0.25
 CHANCE_LIKENESS = 0.05
 # A class with few frames borrows this many frames' worth of the other classes' likeness.
 BORROWED_FRAMES = 5
+# A visit is news once it adds this many frames to its class, and this share of them.
+NEWS_FRAMES, NEWS_SHARE = 32, 0.3
 
 
-def frame_worth(
-    tracks: Tracks, x: Floats, labels: Floats, curriculum: Curriculum, shots: Sums
-) -> Floats:
-    """By class, from 0 to 1: the shots' design effect (Kish) over that of the frames.
+class Visits:
+    """Frames are alike if neighbours in time differ from their class's shots in the same way.
 
     A class without shots has only its frames to go by, and counts them in full.
     """
-    if not tracks.stickiness or not shots.counts.any():
-        return np.ones_like(shots.counts)
-    labels = labels * (shots.counts > 0)
-    count, frames = np.maximum(shots.counts, 1), labels.sum(axis=0)
-    means = shots.origin + shots.sums / count[:, None]
-    own = x - means[labels.argmax(axis=1)]
-    squares = (own**2).sum(axis=1)
 
-    # Frames are alike if neighbours in time differ from their class's shots in the same way.
-    shared = (own * (tracks.neighbours @ own)).sum(axis=1) @ labels
-    most = squares * tracks.neighbours.sum(axis=1) @ labels
-    borrowed = BORROWED_FRAMES / (frames.sum() + 1)
-    likeness = (shared + borrowed * shared.sum()) / (most + borrowed * most.sum() + 1e-9)
-    likeness -= 1 / (count + 1) + CHANCE_LIKENESS  # All share the error of the shots' mean.
-    visit = np.minimum(VISIT_FRAMES, VISIT_SHARE * frames)
+    def __init__(
+        self, curriculum: Curriculum, shots: Sums, tracks: Tracks, x: Floats, labels: Floats
+    ) -> None:
+        self._has_shots, self._shots = shots.counts > 0, np.maximum(shots.counts, 1)
+        self._means = shots.origin + shots.sums / self._shots[:, None]
+        squares = ((curriculum.embeddings - self._means[curriculum.labels]) ** 2).sum(axis=1)
+        scatter = np.bincount(curriculum.labels, squares, len(self._shots))
+        self._shot_spread = scatter / np.maximum(self._shots - 1, 1)
+        self._totals = np.zeros((4, len(self._shots)))
+        self.add(tracks, x, labels, len(x))
+        self._first_frames = self._totals[0].copy()
 
-    # Shots that vary less than the frames do come from one visit themselves.
-    shot_squares = ((curriculum.embeddings - means[curriculum.labels]) ** 2).sum(axis=1)
-    spread = np.bincount(curriculum.labels, shot_squares, len(count)) / np.maximum(count - 1, 1)
-    usual = squares @ labels / (frames + 1e-6) * count / (count + 1)
-    shot_likeness = np.maximum(1 - spread / (usual + 1e-9), 0)
+    @property
+    def news(self) -> bool:
+        """Whether visits that were added later have become much of some class."""
+        frames = self._totals[0]
+        grown = frames - self._first_frames >= np.maximum(NEWS_FRAMES, NEWS_SHARE * frames)
+        return bool(grown.any() and (self.frame_worth()[grown] < 1).any())
 
-    worth = (1 + (count - 1) * shot_likeness) / (1 + visit * np.maximum(likeness, 0))
-    return np.asarray(np.minimum(worth, 1), np.float32)
+    def add(self, tracks: Tracks, x: Floats, labels: Floats, new: int) -> None:
+        """Count the last `new` frames. The others are their neighbours."""
+        if tracks.stickiness and self._has_shots.any():
+            own = x - self._means[labels.argmax(axis=1)]
+            squares, shared = (own**2).sum(axis=1), (own * (tracks.neighbours @ own)).sum(axis=1)
+            most = squares * tracks.neighbours.sum(axis=1)
+            by_frame = np.stack([np.ones_like(squares), squares, shared, most])
+            self._totals += by_frame[:, -new:] @ labels[-new:] * self._has_shots
+
+    def frame_worth(self) -> Floats:
+        """By class, from 0 to 1: the shots' design effect (Kish) over that of the frames."""
+        shots, (frames, squares, shared, most) = self._shots, self._totals
+        borrowed = BORROWED_FRAMES / (frames.sum() + 1)
+        likeness = (shared + borrowed * shared.sum()) / (most + borrowed * most.sum() + 1e-9)
+        likeness -= 1 / (shots + 1) + CHANCE_LIKENESS  # All share the error of the shots' mean.
+        visit = np.minimum(VISIT_FRAMES, VISIT_SHARE * frames)
+
+        # Shots that vary less than the frames do come from one visit themselves.
+        spread = squares / (frames + 1e-6) * shots / (shots + 1)
+        shot_likeness = np.maximum(1 - self._shot_spread / (spread + 1e-9), 0)
+
+        worth = (1 + (shots - 1) * shot_likeness) / (1 + visit * np.maximum(likeness, 0))
+        return np.asarray(np.minimum(worth, 1), np.float32)

@@ -271,3 +271,21 @@ def test_a_sure_answer_is_never_overruled_and_a_close_one_can_be():
     revision = Revision(change, np.ones(2, np.float32), np.zeros(2, np.float32))
     taught = np.array([[SURE_LEAD + 1, 0], [SURE_LEAD - 1, 0]], np.float32)
     assert revision(np.ones((2, 1), np.float32), taught).argmax(axis=1).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("in_runs", [False, True])
+def test_a_common_class_whose_scenes_come_back_is_not_balanced_away(in_runs):
+    world = World(classes=40, dimension=192, sense=0.9, noise=0.9)
+    learner = Learner(world.teach(0))
+    scenes = world.frames(np.arange(40).repeat(15)).reshape(40, 15, -1)
+    zipf = np.repeat(np.arange(40), 40 // np.arange(1, 41))
+
+    def views(count, run):
+        labels = world.random.choice(zipf, count // run).repeat(run)
+        chosen = scenes[labels, world.random.integers(15, size=count)]
+        return unit(chosen + 0.35 * world.directions(count)), labels
+
+    feed(learner, views(3000, 20 if in_runs else 1)[0])
+    x, labels = views(3000, 1)
+    answers = learner.answer(x)
+    assert np.mean(answers.top[:, 0] == labels) > np.mean(answers.frozen == labels)

@@ -17,6 +17,7 @@ from egzsl_daemon.learning.evolution.revision import (
     grounding,
     recent_breadth,
 )
+from egzsl_daemon.learning.evolution.scenes import looks_of, scene_shares
 from egzsl_daemon.learning.evolution.skew import model_bias
 from egzsl_daemon.learning.evolution.visits import Visits
 from egzsl_daemon.learning.experts import CENTRING, Sums
@@ -76,11 +77,12 @@ class Estimate:
         firmness = np.where(bare, NAME_FIRMNESS, SHOT_FIRMNESS).astype(np.float32)
         firmness *= self._evidence.breadth
         logits = frozen + self._by_name(x)
+        looks = looks_of(x, covariance, variance)
+        shares = scene_shares(looks)
         # A few long visits look like a skew, so frames that come in runs are balanced regardless.
         bias = min(1.0, tracks.stickiness / IN_RUNS)
         if bias < 1:
-            balancing = balance(logits, firmness)
-            bias = max(bias, model_bias(x, covariance, variance, logits, balancing))
+            bias = max(bias, model_bias(looks, logits, balance(logits, firmness, shares)))
         self._evidence = replace(self._evidence, skew=1 - bias)
         self.found = count_votes(logits)
         """Frames by pseudo-label."""
@@ -90,13 +92,17 @@ class Estimate:
         for done in range(_rounds(bias, tracks.stickiness)):
             if done:
                 logits = frozen + self.revision.change(x)
-            self._offsets = balance(logits, firmness * bias)
+            self._offsets = balance(logits, firmness * bias, shares)
             self._offsets += SKEW_PRIOR * (1 - bias) * np.log(self.found + 2)
             labels = tracks.label(logits + self._offsets)
             self._visits = Visits(taught.curriculum, self._shots, tracks, x, labels)
             labels = select(labels)
             self.found = tracks.label(logits).sum(axis=0)
             self._balanced = labels.sum(axis=0)
+            # In runs, a class with shots has its repeats discounted as visits instead.
+            labels *= np.where(bare, shares[:, None], shares[:, None] ** (1 - tracks.stickiness))
+            self._views = (self._balanced + 2) / (labels.sum(axis=0) + 2)
+            self._evidence = replace(self._evidence, repeats=self._views * shares.mean())
             labels *= typical
             labels *= self._momentum ** (self._balanced - np.cumsum(labels, axis=0))
             self._counts, self._sums = labels.sum(axis=0), labels.T @ offsets
@@ -120,7 +126,7 @@ class Estimate:
         self.found += tracks.label(logits)[-new:].sum(axis=0)
         self._balanced += labels.sum(axis=0)
         decay = self._momentum ** labels.sum(axis=0)
-        labels *= self._typical(x[-new:], frozen[-new:])
+        labels *= self._typical(x[-new:], frozen[-new:]) / self._views
         self._counts = decay * self._counts + labels.sum(axis=0)
         self._sums = decay[:, None] * self._sums + labels.T @ (x[-new:] - self._shots.origin)
         self._evidence = replace(

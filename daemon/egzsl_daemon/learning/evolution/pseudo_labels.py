@@ -61,17 +61,17 @@ def select(labels: Floats) -> Floats:
     return np.asarray(labels * (confidence > SELECTION * usual)[:, None], np.float32)
 
 
-def balance(logits: Floats, firmness: Floats) -> Floats:
+def balance(logits: Floats, firmness: Floats, weights: Floats) -> Floats:
     """Offsets that move the classes' shares toward equal: Sinkhorn's iteration, relaxed.
 
     They let a class that the taught model overlooks find its frames. They are for labelling only:
     in answers, they would punish every class that really is common.
     """
-    count, classes = logits.shape
+    count, classes = float(weights.sum()), logits.shape[1]
     offsets, scores = np.zeros(classes, np.float32), softmax(logits)
     for _ in range(8 if firmness.any() else 0):
         odds = np.exp(offsets)
-        shares = odds * (1 / (scores @ odds) @ scores)
+        shares = odds * (weights / (scores @ odds) @ scores)
         excess = np.log((shares + BALANCE_PADDING) / (count / classes + BALANCE_PADDING))
         offsets -= firmness * excess + (1 - firmness) / 2 * offsets
     return offsets

@@ -65,6 +65,8 @@ class Evidence:
     """From 0 to 1: whether the taught model says anything about these frames."""
     skew: float = 0.0
     """From 0 to 1: whether some classes really are much commoner than others."""
+    repeats: Floats | float = 1.0
+    """By class, how often its scenes come back, against the average."""
     bonus_share: float = 1.0
 
     @property
@@ -86,8 +88,10 @@ class Evidence:
         narrow = NARROW_BONUS + BONUS_A_MARGIN * min(self.margin, WIDEST_MARGIN)
         narrow *= self.grounding - breadth
         # In runs, a class's many frames are a few visits, and do not show it to be common.
-        broad = BROAD_BONUS * strength * (1 - self.stickiness)
-        bonus = narrow * _commonness(self.votes) + broad * _commonness(balanced)
+        broad = strength * (1 - self.stickiness)
+        bonus = narrow * _commonness(self.votes) + BROAD_BONUS * broad * _commonness(balanced)
+        # A biased name can gather other classes' scenes, but cannot make them come back.
+        bonus += broad * np.log(np.maximum(1, self.repeats))
         reach = _ramp(found / found.mean(), SCARCE, PLENTIFUL)
         change = proposal * (strength * (1 - CAUTION * self.skew))
         return Revision(change, reach, np.asarray(bonus * self.bonus_share, np.float32))

@@ -9,13 +9,9 @@ import numpy as np
 
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.learning.evolution.revision import count_votes, share_seen
-from egzsl_daemon.learning.gaussians import whitening
-from egzsl_daemon.learning.linear import unit
+from egzsl_daemon.learning.evolution.scenes import SAME_SCENE
 
 LOOKALIKES = 5
-# Frames with a greater cosine show one scene, and are no evidence for each other.
-SAME_SCENE = 0.6
-RIDGE = 3.0
 SAMPLE = 512
 # The share of lookalikes with the new label, from where the stream is to blame to the model.
 LOPSIDED, BIASED = 0.37, 0.47
@@ -23,18 +19,15 @@ LOPSIDED, BIASED = 0.37, 0.47
 UNEVEN, EVEN = 0.66, 0.80
 
 
-def model_bias(
-    x: Floats, covariance: Floats, variance: float, logits: Floats, balancing: Floats
-) -> float:
+def model_bias(looks: Floats, logits: Floats, balancing: Floats) -> float:
     """From 0, if the stream is to blame for what these offsets would correct, to 1."""
     before, after = logits.argmax(axis=1), (logits + balancing).argmax(axis=1)
     even = float(np.interp(share_seen(count_votes(logits)), (UNEVEN, EVEN), (0, 1)))
-    if even == 1 or len(x) <= LOOKALIKES:
+    if even == 1 or len(looks) <= LOOKALIKES:
         return even
-    directions = unit((x - x.mean(axis=0)) @ whitening(covariance, RIDGE * variance))
     moved = np.flatnonzero(before != after)[-SAMPLE:]
-    cosines = directions[moved] @ directions.T
-    cosines[cosines > SAME_SCENE] = -1
+    cosines = looks[moved] @ looks.T
+    cosines[cosines > SAME_SCENE] = -1  # Views of one scene are no evidence for each other.
     around = after[np.argpartition(-cosines, LOOKALIKES, axis=1)[:, :LOOKALIKES]]
     new, old = ((around == labels[moved, None]).sum() for labels in (after, before))
     return max(even, float(np.interp((new + 1) / (new + old + 2), (LOPSIDED, BIASED), (0, 1))))

@@ -101,10 +101,11 @@ class Estimate:
             self._balanced = labels.sum(axis=0)
             # In runs, a class with shots has its repeats discounted as visits instead.
             labels *= np.where(bare, shares[:, None], shares[:, None] ** (1 - tracks.stickiness))
-            self._views = (self._balanced + 2) / (labels.sum(axis=0) + 2)
+            scenes = labels.sum(axis=0)
+            self._views = (self._balanced + 2) / (scenes + 2)
             self._evidence = replace(self._evidence, repeats=self._views * shares.mean())
             labels *= typical
-            labels *= self._momentum ** (self._balanced - np.cumsum(labels, axis=0))
+            labels *= self._momentum ** (scenes - np.cumsum(labels, axis=0))
             self._counts, self._sums = labels.sum(axis=0), labels.T @ offsets
             frames = self._discriminant(self._shots)
             say = TAUGHT_WEIGHT * self._evidence.margin / (_margin(frames(x[-SAMPLE:])) + 0.5)
@@ -125,8 +126,9 @@ class Estimate:
         labels = select(labels)[-new:]
         self.found += tracks.label(logits)[-new:].sum(axis=0)
         self._balanced += labels.sum(axis=0)
+        labels /= self._views
         decay = self._momentum ** labels.sum(axis=0)
-        labels *= self._typical(x[-new:], frozen[-new:]) / self._views
+        labels *= self._typical(x[-new:], frozen[-new:])
         self._counts = decay * self._counts + labels.sum(axis=0)
         self._sums = decay[:, None] * self._sums + labels.T @ (x[-new:] - self._shots.origin)
         self._evidence = replace(

@@ -4,6 +4,8 @@ A hundred frames of one person say little more about people than one does. Count
 would make that person the class, and the next one would be missed.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from egzsl_daemon.arrays import Floats
@@ -32,9 +34,7 @@ class Visits:
     ) -> None:
         self._has_shots, self._shots = shots.counts > 0, np.maximum(shots.counts, 1)
         self._means = shots.origin + shots.sums / self._shots[:, None]
-        squares = ((curriculum.embeddings - self._means[curriculum.labels]) ** 2).sum(axis=1)
-        scatter = np.bincount(curriculum.labels, squares, len(self._shots))
-        self._shot_spread = scatter / np.maximum(self._shots - 1, 1)
+        self._curriculum = curriculum
         self._totals = np.zeros((4, len(self._shots)))
         self.add(tracks, x, labels, len(x))
         self._first_frames = self._totals[0].copy()
@@ -58,6 +58,8 @@ class Visits:
     def frame_worth(self) -> Floats:
         """By class, from 0 to 1: the shots' design effect (Kish) over that of the frames."""
         shots, (frames, squares, shared, most) = self._shots, self._totals
+        if not frames.any():
+            return np.ones_like(shots)
         borrowed = BORROWED_FRAMES / (frames.sum() + 1)
         likeness = (shared + borrowed * shared.sum()) / (most + borrowed * most.sum() + 1e-9)
         likeness -= 1 / (shots + 1) + CHANCE_LIKENESS  # All share the error of the shots' mean.
@@ -69,3 +71,11 @@ class Visits:
 
         worth = (1 + (shots - 1) * shot_likeness) / (1 + visit * np.maximum(likeness, 0))
         return np.asarray(np.minimum(worth, 1), np.float32)
+
+    @cached_property
+    def _shot_spread(self) -> Floats:
+        """It reads every shot, which a stream without runs never needs."""
+        embeddings, labels = self._curriculum.embeddings, self._curriculum.labels
+        squares = ((embeddings - self._means[labels]) ** 2).sum(axis=1)
+        scatter = np.bincount(labels, squares, len(self._shots))
+        return np.asarray(scatter / np.maximum(self._shots - 1, 1))

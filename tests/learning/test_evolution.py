@@ -237,6 +237,21 @@ def test_a_patient_learner_solves_only_when_told_and_reaches_the_same_weights(mo
         assert not patient.renewal_due and np.array_equal(patient.weights, plain.weights)
 
 
+def test_a_visitor_who_returns_after_another_is_still_recognised():
+    world = World(classes=2, noise=0.3, seed=1)
+    learner = Learner(world.teach(5))
+    (empty, person), own_look = world.pictures + 0.25 * world.looks, 0.45 * world.directions(1)
+
+    def visit(look, count):
+        return unit(look + 0.3 * world.directions(count))
+
+    for visitor in (person - own_look, person + own_look):
+        feed(learner, visit(empty, 60), batch=8)
+        feed(learner, visit(visitor, 300), batch=8)
+    answers = learner.answer(visit(person - own_look, 200))
+    assert answers.frozen.all() and answers.top[:, 0].mean() > 0.98
+
+
 @pytest.mark.parametrize("noise", [0.3, 0.45])
 @pytest.mark.parametrize("seed", range(4))
 def test_one_long_visit_does_not_hide_the_next_visitor(noise, seed):

@@ -37,6 +37,7 @@ class MissingTopicError(UnavailableError):
 class TopicFacts:
     id: str
     """Changes when a topic is deleted and made again, which starts its offsets anew."""
+    cluster_id: str
     partitions: int
     rights: frozenset[str] | None = None
     """The operations allowed to this client, if the cluster tells."""
@@ -47,6 +48,7 @@ class Catalog:
         self._cluster = cluster
         self._admin = cluster.admin()
         self._has_controller = False
+        self._cluster_ids: dict[str, str] = {}  # by topic id, so it is asked for only once
 
     def describe(self, topic: Topic) -> TopicFacts:
         try:
@@ -94,7 +96,12 @@ class Catalog:
             )
             found = answers[name].result()
             rights = frozenset(operation.name for operation in found.authorized_operations or ())
-            return TopicFacts(str(found.topic_id), len(found.partitions), rights or None)
+            topic_id = str(found.topic_id)
+            if topic_id not in self._cluster_ids:
+                cluster = self._admin.describe_cluster(request_timeout=TIMEOUT).result()
+                self._cluster_ids[topic_id] = str(cluster.cluster_id)
+            cluster_id = self._cluster_ids[topic_id]
+            return TopicFacts(topic_id, cluster_id, len(found.partitions), rights or None)
         # librdkafka's embedded cluster has no controller, and admin calls to it hang.
         metadata = self._admin.list_topics(name, timeout=TIMEOUT)
         self._has_controller = metadata.controller_id in metadata.brokers
@@ -102,7 +109,8 @@ class Catalog:
             return self._describe(name)
         if metadata.topics[name].error is not None:
             raise KafkaException(metadata.topics[name].error)
-        return TopicFacts(str(metadata.cluster_id), len(metadata.topics[name].partitions))
+        cluster_id = str(metadata.cluster_id)
+        return TopicFacts(cluster_id, cluster_id, len(metadata.topics[name].partitions))
 
     def _create(self, topic: Topic) -> None:
         request = NewTopic(

@@ -68,6 +68,14 @@ class TopicReader:
         """Whether all that the topic held when reading began has been returned."""
         return self.facts is not None and len(self._reached_end) == self.facts.partitions
 
+    @property
+    def next_offsets(self) -> dict[int, int]:
+        """For each partition where it is known, the offset up to which all has been returned.
+
+        At a partition's end this passes transaction markers and aborted records too.
+        """
+        return {partition: offset for partition, offset in self._next.items() if offset >= 0}
+
     def poll(self, limit: int, timeout: float) -> list[Message]:
         """The next messages, all of the topic that `facts` describes. Raises UnavailableError."""
         if self.facts is not None and not self._held:
@@ -83,10 +91,10 @@ class TopicReader:
             if error is None:
                 self._next[partition] = offset + 1
                 messages.append(message)
-            elif error.code() == KafkaError._PARTITION_EOF and offset >= self._ends.get(
-                partition, 0
-            ):
-                self._reached_end.add(partition)
+            elif error.code() == KafkaError._PARTITION_EOF:
+                self._next[partition] = offset
+                if offset >= self._ends.get(partition, 0):
+                    self._reached_end.add(partition)
         return messages
 
     def look(self) -> TopicFacts:

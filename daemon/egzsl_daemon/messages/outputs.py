@@ -1,8 +1,12 @@
 """What the daemon publishes: predictions and events."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
+
+AnswerStatus = Literal["known", "unknown", "background", "blank"]
+"""The label is None for all but the first."""
+ViewStatus = AnswerStatus | Literal["silent"]
 
 encode = msgspec.json.Encoder().encode
 
@@ -59,3 +63,5 @@ class ModelEvent(msgspec.Struct, tag="model"):
     labels_lost: int = 0
     session: dict[str, Any] | None = None
     """The report on the latest learning session."""
+    model: str = ""
+    group: str = ""

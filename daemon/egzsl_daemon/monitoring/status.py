@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from egzsl_daemon.messages.outputs import ViewStatus
+
 CAMERAS_LISTED = 500
 
 
@@ -25,6 +27,15 @@ class CameraStatus(msgspec.Struct):
     unchanged_seconds: float
     contrast: float | None
     drift: float
+    status: ViewStatus | None = None
+    """The settled one; None until there is one."""
+    background: int = 0
+    blank: int = 0
+    refused: int = 0
+    """Its frames that became dead letters."""
+    refused_at: float | None = None
+    refusal: str | None = None
+    """Why the last of them did."""
 
 
 class Status(msgspec.Struct, kw_only=True):

@@ -1,6 +1,6 @@
 """A batch of frames as embeddings, encoding only the views that have changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from egzsl_daemon.arrays import Floats, Mask, Pixels
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.learning.learner import Answers
 from egzsl_daemon.lessons.lesson import Lesson
+from egzsl_daemon.messages.outputs import AnswerStatus
 from egzsl_daemon.serving.cameras import WHOLE, Reference
 from egzsl_daemon.serving.intake import Job, View
 
@@ -35,6 +36,7 @@ class Batch:
     allowed: Mask | None
     answers: Answers
     labels: list[str | None]
+    statuses: list[AnswerStatus] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,12 @@ class Camera:
     frames: int = 0
     unknown: int = 0
     disagreements: int = 0
+    refused: int = 0
+    """Its frames that became dead letters."""
+    refused_at: float | None = None
+    refusal: str | None = None
+    """Why the last of them did."""
+    silent: bool = False
     vitals: Vitals = field(default_factory=Vitals)
     references: dict[str, Reference] = field(default_factory=dict)
     settled: defaultdict[str, SettledLabel] = field(

@@ -6,18 +6,19 @@ from collections import defaultdict
 import numpy as np
 from msgspec import structs
 
-from egzsl_daemon.arrays import Floats, Mask
+from egzsl_daemon.arrays import Floats
 from egzsl_daemon.choices import EvolveMode
 from egzsl_daemon.encoder.models import ModelFolder
 from egzsl_daemon.learning.learner import Learner, Progress
 from egzsl_daemon.lessons.lesson import Lesson
-from egzsl_daemon.messages.commands import CameraSetup
 from egzsl_daemon.serving.batch import Batch, Notes, Row
 from egzsl_daemon.serving.cameras import Cameras
+from egzsl_daemon.serving.classifier import Classifier, class_mask, classes_allowed
 from egzsl_daemon.serving.intake import Job
 from egzsl_daemon.state.checkpoint import Checkpoint, Header, PartitionState, Reach
 from egzsl_daemon.state.pool import Age
-from egzsl_daemon.text import class_key
+
+__all__ = ["Model", "class_mask", "classes_allowed"]
 
 
 class Model:
@@ -30,11 +31,12 @@ class Model:
         self.checkpoint_id = 0
         """Of the checkpoint that last recorded a change in evolution."""
         self._last_id = 0
+        self.name = encoder.manifest.name
         self.dimension = encoder.manifest.dimension
         self._manifest = encoder.manifest
         self.cameras = cameras
         self._reach: defaultdict[int, Reach] = defaultdict(Reach)
-        self._masks: dict[tuple[str, ...] | None, Mask] = {}
+        self._classifier = Classifier(lesson, self.learner)
 
     @property
     def version(self) -> str:
@@ -44,19 +46,10 @@ class Model:
         if lesson.taught is not self.lesson.taught:
             self.learner.adopt(lesson.taught)
         self.lesson = lesson
-        self._masks.clear()
+        self._classifier = Classifier(lesson, self.learner)
 
     def answer(self, jobs: list[Job], rows: list[Row], x: Floats) -> Batch:
-        allowed = None
-        if any(row.job.setup for row in rows):
-            allowed = np.stack([self._mask(classes_allowed(r.job.setup, r.region)) for r in rows])
-        answers = self.learner.answer(x, allowed)
-        classes = self.lesson.taught.curriculum.classes
-        labels = [
-            classes[top[0]].name if known else None
-            for top, known in zip(answers.top[:, :1].tolist(), answers.known.tolist(), strict=True)
-        ]
-        return Batch(jobs, self.lesson, rows, x, allowed, answers, labels)
+        return self._classifier.answer(jobs, rows, x)
 
     def learn(self, notes: Notes) -> list[Progress]:
         """Learn from the frames that have not been learned from before."""
@@ -124,22 +117,3 @@ class Model:
         self.learner.reset()
         if checkpoint is not None:
             self.learner.import_shards(checkpoint.shards)
-
-    def _mask(self, names: tuple[str, ...] | None) -> Mask:
-        if names not in self._masks:
-            self._masks[names] = class_mask(self.lesson, names)
-        return self._masks[names]
-
-
-def class_mask(lesson: Lesson, names: tuple[str, ...] | None) -> Mask:
-    keys = {class_key(name) for name in names or ()}
-    classes = lesson.taught.curriculum.classes
-    return np.array(
-        [names is None or each.background or class_key(each.name) in keys for each in classes], bool
-    )
-
-
-def classes_allowed(setup: CameraSetup | None, region: str) -> tuple[str, ...] | None:
-    if setup is None:
-        return None
-    return (region in setup.regions and setup.regions[region].classes) or setup.classes

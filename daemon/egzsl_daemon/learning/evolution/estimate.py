@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egzsl_daemon.arrays import Floats, Mask
+from egzsl_daemon.learning.evolution.averages import MovingAverages
 from egzsl_daemon.learning.evolution.pseudo_labels import Tracks, balance, select
 from egzsl_daemon.learning.evolution.revision import (
     Evidence,
@@ -72,7 +73,8 @@ class Estimate:
             grounding=grounding(taught.names, covariance) if bare.any() else 1.0,
         )
         # In runs, the last hundred frames of a class can be a single visit, so it remembers more.
-        self._momentum = 1 - (1 - MOMENTUM) * (1 - tracks.stickiness)
+        momentum = 1 - (1 - MOMENTUM) * (1 - tracks.stickiness)
+        no_frames = MovingAverages.empty(len(bare), x.shape[1], momentum)
         self._by_name = _back_to_names(taught, bare, x, frozen)
         firmness = np.where(bare, NAME_FIRMNESS, SHOT_FIRMNESS).astype(np.float32)
         firmness *= self._evidence.breadth
@@ -101,12 +103,9 @@ class Estimate:
             self._balanced = labels.sum(axis=0)
             # In runs, a class with shots has its repeats discounted as visits instead.
             labels *= np.where(bare, shares[:, None], shares[:, None] ** (1 - tracks.stickiness))
-            scenes = labels.sum(axis=0)
-            self._views = (self._balanced + 2) / (scenes + 2)
+            self._views = (self._balanced + 2) / (labels.sum(axis=0) + 2)
             self._evidence = replace(self._evidence, repeats=self._views * shares.mean())
-            labels *= typical
-            labels *= self._momentum ** (scenes - np.cumsum(labels, axis=0))
-            self._counts, self._sums = labels.sum(axis=0), labels.T @ offsets
+            self.averages = no_frames.after(offsets, labels, typical)
             frames = self._discriminant(self._shots)
             say = TAUGHT_WEIGHT * self._evidence.margin / (_margin(frames(x[-SAMPLE:])) + 0.5)
             self._weight = max(FRAMES_WEIGHT, say)
@@ -126,11 +125,8 @@ class Estimate:
         labels = select(labels)[-new:]
         self.found += tracks.label(logits)[-new:].sum(axis=0)
         self._balanced += labels.sum(axis=0)
-        labels /= self._views
-        decay = self._momentum ** labels.sum(axis=0)
-        labels *= self._typical(x[-new:], frozen[-new:])
-        self._counts = decay * self._counts + labels.sum(axis=0)
-        self._sums = decay[:, None] * self._sums + labels.T @ (x[-new:] - self._shots.origin)
+        offsets, typical = x[-new:] - self._shots.origin, self._typical(x[-new:], frozen[-new:])
+        self.averages = self.averages.after(offsets, labels / self._views, typical)
         self._evidence = replace(
             self._evidence, votes=self._evidence.votes + count_votes(frozen[-new:])
         )
@@ -151,8 +147,8 @@ class Estimate:
 
     def _discriminant(self, shots: Sums) -> Linear:
         worth = self._visits.frame_worth()
-        counts = worth * self._counts + shots.counts
-        sums = worth[:, None] * self._sums + shots.sums
+        counts = worth * self.averages.counts + shots.counts
+        sums = worth[:, None] * self.averages.sums + shots.sums
         middle = sums.sum(axis=0) / counts.sum()
         kinship = self._taught.names.kinship
         means, _ = posterior_means(kinship, counts, sums - np.outer(counts, middle), MEAN_STRENGTH)

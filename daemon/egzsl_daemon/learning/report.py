@@ -18,7 +18,7 @@ SUSPECT_SCORE = 0.9
 @dataclass(frozen=True)
 class Review:
     accuracy: float | None
-    """From 0 to 1. None until some class has two shots."""
+    """From 0 to 1. None until two classes have shots, and one of them has two."""
     class_accuracy: dict[str, float]
     confusions: list[tuple[str, str, int]]
     """True class id, answered class id and count, the commonest first."""
@@ -28,7 +28,8 @@ class Review:
 
 def review(taught: Taught) -> Review:
     ids, curriculum = taught.class_ids, taught.curriculum
-    if not taught.held_out:
+    # A model that knows the look of one class only gives that answer to all of its shots.
+    if not taught.held_out or len(np.unique(curriculum.labels)) < 2:
         return Review(None, {}, [], [])
     rows, answered, confidence = map(np.concatenate, zip(*_verdicts(taught), strict=True))
     truth = curriculum.labels[rows]

@@ -2,10 +2,14 @@
 
 import ctypes
 import io
+import logging
+import platform
 import sys
 import threading
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
+from ctypes.util import find_library
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +18,17 @@ import onnxruntime
 from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.encoder.folder import Manifest
 from egzsl_daemon.encoder.models import cache_path
-from egzsl_daemon.encoder.runtime import Provider, open_session
+from egzsl_daemon.encoder.runtime import SWAP_WHEELS, Provider, open_session
 from egzsl_daemon.errors import UserError
+
+log = logging.getLogger(__name__)
 
 CUDA = "CUDAExecutionProvider"
 TENSORRT = "TensorrtExecutionProvider"
 BATCH_SIZES = (1, 4, 16, 64)
 """A new shape is slow the first time, so every batch is padded to one of these."""
+_FIRST_DRIVER = {12: 525, 13: 580}  # by major version of CUDA
+_COMPUTE_CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
 
 def why_no_gpu() -> str | None:
@@ -31,7 +39,36 @@ def why_no_gpu() -> str | None:
         return "no NVIDIA driver is installed, or the container was started without its GPU"
     if status := driver.cuInit(0):
         return f"the NVIDIA driver offers no usable GPU (CUDA error {status})"
-    return None
+    return _why_unfit(driver)
+
+
+def _why_unfit(driver: ctypes.CDLL) -> str | None:
+    def ask(function: str, *arguments: int) -> int:
+        answer = ctypes.c_int()
+        getattr(driver, function)(ctypes.pointer(answer), *arguments)
+        return answer.value
+
+    cuda, device = _wheels_cuda(), ask("cuDeviceGet", 0)
+    supported = divmod(ask("cuDriverGetVersion") // 10, 100)
+    capability = tuple(ask("cuDeviceGetAttribute", part, device) for part in _COMPUTE_CAPABILITY)
+    if cuda >= 13 and capability < (7, 5):
+        found = ".".join(map(str, capability))
+        need = f"a GPU of compute capability 7.5 (Turing) or later, and this one has {found}"
+    elif supported[0] < cuda:
+        found = ".".join(map(str, supported))
+        first = _FIRST_DRIVER.get(cuda, f"for CUDA {cuda}")
+        need = f"NVIDIA's driver {first} or later, and this one is for CUDA {found}"
+    else:
+        return None
+    reason = f"this onnxruntime-gpu is built for CUDA {cuda}, which needs {need}"
+    if cuda > 12 and supported[0] >= 12 and platform.machine() in ("x86_64", "AMD64"):
+        reason += "; `pip install 'onnxruntime-gpu[cuda,cudnn]<1.27'` gives a build for CUDA 12"
+    return reason
+
+
+def _wheels_cuda() -> int:
+    """The major version of CUDA that onnxruntime was built for, or 0."""
+    return int((onnxruntime.cuda_version or "0").split(".")[0])
 
 
 def gpu_attached() -> bool:
@@ -41,20 +78,30 @@ def gpu_attached() -> bool:
 
 def cuda_providers() -> list[Provider]:
     if CUDA not in onnxruntime.get_available_providers():
-        raise UserError("this onnxruntime has no CUDA provider: replace it with onnxruntime-gpu")
+        raise UserError(f"this onnxruntime has no CUDA provider: run {SWAP_WHEELS}")
     with redirect_stdout(io.StringIO()):  # It prints, and stdout may be a script's JSON.
         onnxruntime.preload_dlls()
     return [(CUDA, {"arena_extend_strategy": "kSameAsRequested"})]
 
 
-def tensorrt_installed() -> bool:
+def tensorrt_usable() -> bool:
+    """If one is installed that onnxruntime cannot use, the log says why."""
     with suppress(ImportError):
         __import__("tensorrt_libs")  # NVIDIA's wheel loads its libraries when imported.
     try:
         ctypes.CDLL("nvinfer_10.dll" if sys.platform == "win32" else "libnvinfer.so.10")
     except OSError:
+        if find_spec("tensorrt_libs") or find_library("nvinfer"):
+            log.warning(
+                "Not using the TensorRT that is installed: onnxruntime needs version 10, "
+                "which `pip install 'tensorrt-cu%d<11'` gives",
+                _wheels_cuda() or 13,
+            )
         return False
-    return TENSORRT in onnxruntime.get_available_providers()
+    if TENSORRT not in onnxruntime.get_available_providers():
+        log.warning("Not using the TensorRT that is installed: this onnxruntime lacks its provider")
+        return False
+    return True
 
 
 def tensorrt_provider(manifest: Manifest) -> Provider:

@@ -14,7 +14,7 @@ from egzsl_daemon.choices import Device
 from egzsl_daemon.encoder import gpu
 from egzsl_daemon.encoder.cpu import CpuEngine
 from egzsl_daemon.encoder.folder import TENSORRT_GRAPH, ModelFolder, Precision, cosines, image_graph
-from egzsl_daemon.encoder.runtime import require_one_wheel
+from egzsl_daemon.encoder.runtime import cause, require_one_wheel
 from egzsl_daemon.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,7 @@ class ImageEncoder:
                 providers.insert(0, gpu.tensorrt_provider(manifest))
             return gpu.BoundEngine(self.folder.path / graph, manifest, providers)
 
-        if TENSORRT_GRAPH in manifest.files and gpu.tensorrt_installed():
+        if TENSORRT_GRAPH in manifest.files and gpu.tensorrt_usable():
             yield _Candidate("cuda", "fp16", partial(start, TENSORRT_GRAPH))
         for precision in self._exported("fp16", "fp32"):
             yield _Candidate("cuda", precision, partial(start, image_graph(precision)))
@@ -112,7 +112,7 @@ class ImageEncoder:
                 engine = candidate.start()
                 self._check(engine)
             except Exception as error:  # onnxruntime's errors share no narrower base.
-                reason = " ".join(str(error).split())
+                reason = cause(error)
                 log.warning("Not using %s on %s: %s", candidate.precision, candidate.device, reason)
                 if candidate.device == "cuda":
                     self.fallback = reason

@@ -1,5 +1,6 @@
 """Opening onnxruntime sessions, with the settings that all of ours share."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib import metadata
@@ -11,6 +12,10 @@ from egzsl_daemon.errors import UserError
 
 CPU = "CPUExecutionProvider"
 Provider = str | tuple[str, dict[str, object]]
+SWAP_WHEELS = (
+    "`pip uninstall -y onnxruntime onnxruntime-gpu`, "
+    "then `pip install 'onnxruntime-gpu[cuda,cudnn]'`"
+)
 _FATAL_ONLY = 4  # Every failure reaches us as an exception or a missing provider.
 
 
@@ -31,7 +36,16 @@ def open_session(
         # Left to itself, onnxruntime swaps a provider that fails for the CPU and says nothing.
         return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no narrower base.
-        raise UserError(f"Cannot load {graph}: {' '.join(str(error).split())}") from error
+        raise UserError(f"Cannot load {graph}: {cause(error)}") from error
+
+
+def cause(error: Exception) -> str:
+    """On one line. onnxruntime wraps CUDA's few words in C++ signatures and source paths."""
+    text = " ".join(str(error).split())
+    if "no kernel image is available" in text:
+        return "this onnxruntime-gpu has no code for this GPU; docs/models.md lists its GPUs"
+    failure = re.search(r"CU[A-Z]+ failure \d+: [^;]+?(?= ;)", text)
+    return failure[0] if failure else text
 
 
 @cache
@@ -40,5 +54,5 @@ def require_one_wheel() -> None:
     if all(any(metadata.distributions(name=wheel)) for wheel in wheels):
         raise UserError(
             "onnxruntime and onnxruntime-gpu are both installed, and overwrite each other. Run "
-            "`pip uninstall -y onnxruntime onnxruntime-gpu`, then `pip install onnxruntime-gpu`."
+            f"{SWAP_WHEELS}."
         )

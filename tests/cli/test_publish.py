@@ -102,6 +102,7 @@ def test_a_lost_rtsp_camera_is_reconnected_and_its_password_stays_hidden(rig):
         "rtsp://admin:hun/ter2@cam/channel",
         "rtsp://cam/user=admin&password=hunter2&channel=",
         "http://cam/video?password=a@hunter2/",
+        "rtsp://cam/admin/a@hunter2/",
     ],
 )
 def test_a_camera_is_named_apart_from_its_other_channels_and_without_its_password(address):

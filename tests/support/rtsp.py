@@ -1,5 +1,6 @@
 """Just enough of an RTSP camera: H.264 over TCP, with a connection that keeps dropping."""
 
+import base64
 import re
 import socketserver
 import struct
@@ -15,10 +16,11 @@ FRAMES_EACH_CONNECTION = 60
 class FlakyCamera(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, colours):
-        """Each connection shows the next colour."""
+    def __init__(self, colours, login=None):
+        """Each connection shows the next colour. A login is USER:PASSWORD."""
         super().__init__(("127.0.0.1", 0), _Session)
         self.colours = iter(colours)
+        self.credentials = base64.b64encode(login.encode()) if login else b""
         self.address = f"127.0.0.1:{self.server_address[1]}"
 
 
@@ -29,6 +31,12 @@ class _Session(socketserver.StreamRequestHandler):
         while request := b"".join(iter(lambda: self.rfile.readline().rstrip(b"\r\n"), b"")):
             body = SDP if request.startswith(b"DESCRIBE") else ""
             number = re.search(rb"CSeq: (\d+)", request)[1].decode()
+            if self.server.credentials not in request:
+                self.wfile.write(
+                    f"RTSP/1.0 401 Unauthorized\r\nCSeq: {number}\r\n"
+                    'WWW-Authenticate: Basic realm="camera"\r\n\r\n'.encode()
+                )
+                continue
             self.wfile.write(
                 f"RTSP/1.0 200 OK\r\nCSeq: {number}\r\nSession: 1\r\n"
                 "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"

@@ -2,11 +2,15 @@
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+from egzsl_daemon.addresses import redacted
 from egzsl_daemon.text import printable
 
 if TYPE_CHECKING:
@@ -18,7 +22,27 @@ def say(line: str = "") -> None:
 
 
 def warn(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
+    print(printable(without_passwords(line)), file=sys.stderr, flush=True)
+
+
+def without_passwords(text: str) -> str:
+    """Redact the addresses that this command was given, wherever the text quotes them."""
+    for quoted, shown in _given_addresses():
+        text = text.replace(quoted, shown)
+    return text
+
+
+@cache
+def _given_addresses() -> list[tuple[str, str]]:
+    """Only the argument itself tells where an address ends: a password may hold anything."""
+    values = [re.sub(r"^--[\w-]+=", "", argument) for argument in sys.argv[1:]]
+    values += [value for name, value in os.environ.items() if name.startswith("EGZSL_")]
+    found: dict[str, str] = {}
+    for value in map(str.strip, values):
+        if (shown := redacted(value)) != value and not os.path.lexists(value):
+            for spelling in (value, str(Path(value))):  # a path has lost its double slashes
+                found |= dict.fromkeys((spelling, repr(spelling)[1:-1], printable(spelling)), shown)
+    return sorted(found.items(), key=lambda pair: -len(pair[0]))  # one may begin with another
 
 
 def print_json(value: object) -> None:
@@ -75,6 +99,9 @@ def local_time(seconds: float) -> str:
 class _OneLineFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
         return printable(super().formatMessage(record))
+
+    def format(self, record: logging.LogRecord) -> str:
+        return without_passwords(super().format(record))
 
 
 def start_logging() -> None:

@@ -82,7 +82,9 @@ class Live:
 def open_source(names: Sequence[str], fps: float | None) -> Source:
     """Any number of pictures and folders, or one video or camera."""
     first = Path(names[0])
-    if len(names) == 1 and video.is_live(names[0]) and not (first.is_dir() or first.is_file()):
+    if any(map(_is_camera, names)):
+        if len(names) > 1:
+            raise UserError("a camera goes by itself; run one `publish` for each")
         return Live(names[0], fps)
     paths: list[Path] = []
     for path in map(Path, names):
@@ -95,10 +97,14 @@ def open_source(names: Sequence[str], fps: float | None) -> Source:
         elif len(names) == 1:
             return Video(path, fps)
         else:
-            raise UserError(f"{path} is not a picture; publish a video or a camera by itself")
+            raise UserError(f"{path} is not a picture; publish a video by itself")
     if not paths:
         raise UserError(f"there are no pictures in {first}")
     return Pictures((first if first.is_dir() else first.parent).resolve().name, paths, fps)
+
+
+def _is_camera(name: str) -> bool:
+    return video.is_live(name) and not (Path(name).is_dir() or Path(name).is_file())
 
 
 def frame_records(

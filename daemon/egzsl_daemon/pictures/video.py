@@ -1,10 +1,8 @@
 """Frames from video files, network cameras and webcams, as JPEG files."""
 
-import hashlib
 import io
 import logging
 import math
-import re
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +11,7 @@ from typing import NamedTuple
 import av
 from av.container import InputContainer
 
+from egzsl_daemon.addresses import camera_name, escape_login
 from egzsl_daemon.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -33,15 +32,9 @@ def is_live(source: str) -> bool:
 
 
 def live_name(source: str) -> str:
-    """The host, and a digest that tells its channels apart. Any other part may hold a password."""
-    if "://" not in source:
-        return f"webcam-{source.removeprefix('/dev/video')}"
-    address = source.partition("://")[2].rpartition("@")[2]
-    host = re.match(r"([\w.-]+|\[[\da-f:]+\])(:\d+)?(?=[/?]|$)", address)
-    # After an @ in the path or the query, what looks like a host is the end of a password.
-    trusted = host and not re.search(r"[?&=].*@", source)
-    digest = hashlib.sha256(address.encode(errors="replace")).hexdigest()[:4]
-    return f"{host[1] if host and trusted else 'camera'}-{digest}"
+    if "://" in source:
+        return camera_name(escape_login(source))
+    return f"webcam-{source.removeprefix('/dev/video')}"
 
 
 class Recording:
@@ -97,7 +90,8 @@ def live_stills(source: str, fps: float) -> Iterator[Still]:
 def _open_live(source: str) -> InputContainer:
     if "://" in source:
         # Over UDP a busy network smears the picture instead of delaying it.
-        return av.open(source, options={"rtsp_transport": "tcp"}, timeout=TIMEOUT_SECONDS)
+        options = {"rtsp_transport": "tcp"}
+        return av.open(escape_login(source), options=options, timeout=TIMEOUT_SECONDS)
     if sys.platform == "darwin":
         return av.open(source, format="avfoundation", options={"framerate": "30"})
     return av.open(f"/dev/video{source}" if source.isdecimal() else source, format="v4l2")

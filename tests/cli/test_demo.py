@@ -16,6 +16,7 @@ def test_the_demo_learns_a_new_object(real_model):
     assert [each[:2] for each in heard] == list(zip(things, answers, strict=True))
     assert min(int(times) for _, _, times in heard) >= 5
     assert "Console: http://127.0.0.1:" in done.stderr
+    assert "#token=" not in done.stdout + done.stderr
 
 
 def test_the_demo_takes_a_source_of_your_own(tiny_model, tmp_path):

@@ -107,6 +107,7 @@ def test_an_option_beats_a_variable_which_beats_the_config_file(tmp_path, monkey
         ("teach . --topic t", "no sub-folders with pictures"),
         ("teach --label a --topic t", "cannot reach Kafka at 127.0.0.1"),
         ("status --http 127.0.0.1:{free}", "no daemon answers"),
+        ("console --topic t", "cannot read"),
         ("cameras set a --region door=1,2 --topic t", "LEFT,TOP,RIGHT,BOTTOM"),
     ],
 )
@@ -124,6 +125,14 @@ def test_a_mistake_gets_one_clear_line(tmp_path, monkeypatch, arguments, why):
     assert done.returncode != 0
     assert line.startswith("Error: ")
     assert why in line
+
+
+@pytest.mark.parametrize("command", ["", "run", "classes list"])
+def test_help_gives_flags_no_value(command):
+    shown = cli(*command.split(), "--help").stdout
+
+    assert "--help" in shown
+    assert "bool" not in shown.lower()
 
 
 def test_help_loads_nothing_heavy():

@@ -2,19 +2,20 @@
 
 import sys
 import traceback
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from egzsl_daemon.cli import evaluate, manage
 from egzsl_daemon.cli.bench import bench
+from egzsl_daemon.cli.console import console
 from egzsl_daemon.cli.demo import demo
 from egzsl_daemon.cli.export import export
 from egzsl_daemon.cli.publish import publish
 from egzsl_daemon.cli.run import run
 from egzsl_daemon.cli.status import status
 from egzsl_daemon.cli.teach import teach
-from egzsl_daemon.cli.terminal import leave, say, start_logging, warn
+from egzsl_daemon.cli.terminal import leave, say, start_logging, warn, without_passwords
 from egzsl_daemon.cli.topics import topics
 from egzsl_daemon.cli.watch import watch
 from egzsl_daemon.errors import UserError
@@ -40,11 +41,20 @@ def _about(
     """A camera classifier for the edge that keeps learning: frames in from Kafka, labels out."""
 
 
-for command in (run, demo, publish, teach, watch, status, topics, export, bench):
+for command in (run, console, demo, publish, teach, watch, status, topics, export, bench):
     app.command()(command)
 for name in ("classes", "checkpoints", "evolution", "cameras"):
     app.add_typer(getattr(manage, name), name=name)
 app.add_typer(evaluate.app, name="evaluate")
+
+
+def _hide_flag_types(command: Any) -> None:
+    """Typer's help shows <bool> beside a flag, as if it took a value."""
+    for parameter in command.get_params(typer.Context(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_flag_types(subcommand)
 
 
 def main() -> None:
@@ -52,7 +62,9 @@ def main() -> None:
     start_logging()
     try:
         arguments = sys.argv[1:] or ["--help"]
-        sys.exit(app(arguments, prog_name="egzsl-daemon", standalone_mode=False))
+        command = typer.main.get_command(app)
+        _hide_flag_types(command)
+        sys.exit(command(arguments, prog_name="egzsl-daemon", standalone_mode=False))
     except typer.TyperException as error:
         warn(f"Error: {error.format_message()}")
         leave(error.exit_code)
@@ -60,5 +72,5 @@ def main() -> None:
         warn(f"Error: {error}")
         leave(1)
     except Exception:
-        traceback.print_exc()
+        sys.stderr.write(without_passwords(traceback.format_exc()))
         leave(1)

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
@@ -147,9 +148,17 @@ def daemon_options(
     from egzsl_daemon.clients.status import StatusClient
     from egzsl_daemon.text import read_text
 
-    if token is None and state_dir is not None and (state_dir / "token").exists():
-        token = read_text(state_dir / "token").strip()
+    if token is None and state_dir is not None:
+        with suppress(UserError):  # on loopback none is needed, and elsewhere the daemon says so
+            token = read_text(state_dir.expanduser() / "token").strip()
     return StatusClient(*host_and_port(http), token, topic)
+
+
+def default_state_dir(group: str, *, embedded: bool) -> Path:
+    from egzsl_daemon.state.folder import default_folder
+
+    # The lessons of a trial stay out of the real thing.
+    return default_folder(f"embedded-{group}" if embedded else group)
 
 
 def using(shared: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:

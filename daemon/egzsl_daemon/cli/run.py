@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from egzsl_daemon.choices import DEFAULT_MODEL, EvolveMode, StartFrom
 from egzsl_daemon.cli import options
+from egzsl_daemon.cli.console import announce
 from egzsl_daemon.cli.options import setting, using
-from egzsl_daemon.cli.terminal import leave, warn
+from egzsl_daemon.cli.terminal import leave
 from egzsl_daemon.errors import UserError
 
 if TYPE_CHECKING:
@@ -53,17 +54,16 @@ def run(
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: leave(0))  # there is nothing to save yet
     from egzsl_daemon.service.settings import Settings
-    from egzsl_daemon.state.folder import default_folder
 
     for name, seconds in (("max-lag", max_lag), ("checkpoint-interval", checkpoint_interval)):
         if seconds is not None and not seconds > 0:
             raise UserError(f"--{name} takes a number of seconds above 0")
     if head == "ios" and find_spec("torch") is None:
         raise UserError("--head ios needs torch, which this installation leaves out")
-    trial = "embedded-" if site.cluster.embedded else ""  # its lessons stay out of the real thing
+    state_dir = state_dir or options.default_state_dir(site.group, embedded=site.cluster.embedded)
     settings = Settings(
         site=site,
-        state_dir=state_dir.expanduser() if state_dir else default_folder(trial + site.group),
+        state_dir=state_dir.expanduser(),
         http=options.host_and_port(http),
         model=model,
         classes=options.given_classes(classes, classes_file),
@@ -93,5 +93,5 @@ def open_daemon(settings: "Settings") -> "Daemon":
     server = WebServer(daemon)
     daemon.workers.append(server)
     server.start()
-    warn(f"Console: {server.address}/#token={daemon.folder.token}")
+    announce(server.address, daemon.folder.token, daemon.folder.path)
     return daemon

@@ -28,7 +28,8 @@ class StatusClient:
             response = connection.getresponse()
             if response.status == 401:
                 raise UserError(
-                    f"the daemon at {where} needs its token; give --token or --state-dir"
+                    f"the daemon at {where} needs its token; "
+                    "give --token, or a --state-dir that you may read"
                 )
             status = msgspec.json.decode(response.read(), type=Status)
         except OSError as error:

@@ -28,10 +28,13 @@ RUN --mount=type=cache,target=/root/.cache \
     echo onnxruntime-gpu >> omitted.txt \
     && uv pip install --compile-bytecode --excludes omitted.txt . onnxruntime
 
+# `--build-arg "ONNXRUNTIME=<1.27"` gives the build for CUDA 12.
 FROM lean AS gpu-packages
+ARG ONNXRUNTIME=""
 RUN --mount=type=cache,target=/root/.cache \
     echo onnxruntime >> omitted.txt \
-    && uv pip install --compile-bytecode --excludes omitted.txt . "onnxruntime-gpu[cuda,cudnn]"
+    && uv pip install --compile-bytecode --excludes omitted.txt \
+        . "onnxruntime-gpu[cuda,cudnn]$ONNXRUNTIME"
 
 FROM base AS runtime
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/egzsl --create-home egzsl
@@ -52,6 +55,8 @@ CMD ["run"]
 FROM runtime AS gpu
 COPY --from=gpu-packages /opt/egzsl/venv /opt/egzsl/venv
 ENV EGZSL_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the driver here, and does not tell the loader.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 FROM runtime AS cpu
 COPY --from=cpu-packages /opt/egzsl/venv /opt/egzsl/venv

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -65,6 +66,7 @@ def test_the_gpu_override_builds_the_gpu_target_and_asks_for_a_gpu():
     assert daemon["build"]["context"] == str(ROOT)
     stage = DOCKERFILE.split(f" AS {daemon['build']['target']}\n")[1].split("\nFROM ")[0]
     assert "EGZSL_DEVICE=cuda" in stage
+    assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in stage
     assert daemon["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
 
 
@@ -110,9 +112,21 @@ def test_the_manuals_examples_work(tmp_path):
     assert f"_{port}._tcp.{name}.{service['metadata']['namespace']}.svc" in job
 
 
+def test_the_manual_looks_for_the_token_where_systemd_keeps_it():
+    unit = (DEPLOY / "systemd" / "egzsl-daemon.service").read_text()
+    folder = re.search(r"EGZSL_STATE_DIR=%S(\S+)", unit)[1]
+    assert f"egzsl-daemon console --state-dir /var/lib{folder}\n" in MANUAL.read_text()
+
+
 def test_systemd_accepts_the_unit(tmp_path):
     unit = tmp_path / "egzsl-daemon.service"
     text = (DEPLOY / "systemd" / unit.name).read_text()
     unit.write_text(text.replace("/opt/egzsl/venv", sys.prefix))
+    (credentials,) = re.findall(r"```ini\n(.*?)```", MANUAL.read_text(), re.S)
+    drop_ins = Path(f"{unit}.d")
+    drop_ins.mkdir()
+    (drop_ins / "override.conf").write_text(credentials)
+    shutil.copy(DEPLOY / "systemd" / "jetson.conf", drop_ins)
+    assert "%d" not in text + credentials  # which the systemd of JetPack 6 lacks
     # Without this option, a misspelt setting is only a warning.
     checked("systemd-analyze", "verify", "--recursive-errors=no", unit)

@@ -46,9 +46,8 @@ def camera_name(address: str) -> str:
 
 def redacted(text: str) -> str:
     """Of an address, even a mistyped one, only the scheme and the host. Other text is kept."""
-    parts = re.fullmatch(r"([a-z][\w+.-]*://)?(.*)", text, re.IGNORECASE | re.DOTALL)
-    assert parts
-    scheme, rest = parts[1] or "", parts[2]
+    scheme = found[0] if (found := re.match("[^:@]*://", text)) else ""
+    rest = text.removeprefix(scheme)
     has_login = re.search(r":.*@", rest, re.DOTALL)
     if not (scheme or has_login) or _HOST_AND_PORT.fullmatch(rest.rstrip("/")):
         return text

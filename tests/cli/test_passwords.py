@@ -70,6 +70,7 @@ def test_a_sound_address_is_opened_as_it_is(address):
         ("rtsp://cam/user=admin_password=hunter2", "rtsp://cam/..."),
         ("rtsp://cam/admin/a@hunter2/", "rtsp://..."),
         ("rtsp://admin:hunter2", "rtsp://..."),
+        ("gate=rtsp://cam/?password=hunter2", "gate=rtsp://cam/..."),
         ("admin:hunter2@cam/main", "cam/..."),
         ("rtsp:/admin:hunter2@cam", "..."),
         ("http://127.0.0.1:9480/", "http://127.0.0.1:9480/"),

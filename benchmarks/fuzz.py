@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import atheris
@@ -30,9 +31,9 @@ def parse(data):
     """The first line is the key, and the second is every header's value."""
     key, header, value = [*data.split(b"\n", 2), b"", b""][:3]
     headers = [(name, header) for name in ("camera", "label", "file", "region")]
-    for parser in (parse_frame, parse_label):
+    for parser in (partial(parse_frame, space=Space("m/1", 2)), parse_label):
         with contextlib.suppress(BadInputError):
-            parsed = parser(Message(key=key, value=value, headers=headers), Space("m/1", 2))
+            parsed = parser(Message(key=key, value=value, headers=headers))
             if isinstance(getattr(parsed, "content", None), bytes):
                 read_pixels(parsed.content, 8)
 

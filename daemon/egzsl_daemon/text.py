@@ -1,11 +1,15 @@
 """Users' text: reading their files, comparing their names and showing them safely."""
 
+import re
 import unicodedata
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from egzsl_daemon import limits
 from egzsl_daemon.errors import BadInputError, UserError
+
+_MEANINGFUL = re.compile("<(super|sub|circle|fraction)>")
+_compatible = partial(unicodedata.normalize, "NFKC")
 
 
 def read_text(path: Path) -> str:
@@ -38,7 +42,12 @@ def class_name(typed: str) -> str:
 @lru_cache(maxsize=2 * limits.CLASSES)
 def class_key(name: str) -> str:
     """Equal for names that a person would take for the same class."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
+    # Raised, lowered and circled signs and fractions mean something else than plain ones: 10⁴, 104.
+    plain = (
+        letter if _MEANINGFUL.match(unicodedata.decomposition(letter)) else _compatible(letter)
+        for letter in name
+    )
+    folded = unicodedata.normalize("NFC", "".join(plain)).casefold()
     visible = "".join(letter for letter in folded if unicodedata.category(letter) != "Cf")
     return " ".join(visible.split())
 

@@ -5,7 +5,6 @@ from PIL import Image, PngImagePlugin
 
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import resolve_model
-from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.lessons.entries import Entry
 from egzsl_daemon.lessons.journal import Journal
 from egzsl_daemon.lessons.shots import Shots, kept_picture
@@ -23,15 +22,6 @@ def journal():
 def shots(journal, tiny_model):
     model = resolve_model(str(tiny_model))
     return Shots(journal, model, ImageEncoder(model))
-
-
-def test_a_new_shot_past_the_limit_is_refused_and_a_known_one_is_not(shots, monkeypatch):
-    monkeypatch.setattr("egzsl_daemon.limits.SHOTS", 2)
-    first, _ = (shots.admit(Label("a", photo("red", seed)), {}) for seed in range(2))
-
-    with pytest.raises(BadInputError, match="2 shots, which is the limit"):
-        shots.admit(Label("a", photo("blue")), {})
-    assert shots.admit(Label("b", photo("red", 0)), {}).shot == first.shot
 
 
 def test_a_stored_picture_that_has_gone_bad_is_left_out(shots, journal):

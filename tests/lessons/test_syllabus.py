@@ -9,21 +9,25 @@ from egzsl_daemon.messages.commands import (
     CameraSetup,
     Close,
     Forget,
+    Patch,
     Pause,
     Region,
+    RegionParts,
     Relabel,
     Remove,
     Rename,
     Resume,
     Rollback,
+    SetupParts,
     Undo,
 )
+from support.logs import random_log
 
 END = Close({0: 10**6})
 
 
 def entries(records):
-    return [Entry(("t", 0, offset), offset + 1, record) for offset, record in enumerate(records)]
+    return [Entry(("t", 0, at), at + 1, record, at) for at, record in enumerate(records)]
 
 
 def fold(*records, given=()):
@@ -57,7 +61,8 @@ def test_the_first_close_wins_and_covers_only_its_offsets():
 
     assert [at.session for at in syllabus.shots.values()] == [1, 2, 2]
     assert syllabus.closed_sessions == 1
-    assert [entry.position[2] for entry in syllabus.unclosed] == [1, 4]
+    (unclosed,) = syllabus.open_sessions
+    assert [change.entry.position[2] for change in unclosed.labels] == [1, 4]
 
 
 def test_undo_restores_all_that_the_session_changed():
@@ -91,7 +96,7 @@ def test_undo_takes_back_its_own_traits_only():
 def test_only_the_entry_that_adds_a_shot_introduces_it():
     syllabus = fold(Teaching("a", "1"), Teaching("b", "1"), Remove("1"), Teaching("a", "1"))
 
-    assert syllabus.introducing == {("t", 0, 0), ("t", 0, 3)}
+    assert syllabus.introductions == {"1": ("t", 0, 3)}
 
 
 def test_a_camera_limit_that_names_no_class_is_pointed_out():
@@ -154,22 +159,127 @@ def test_switches_take_their_latest_value():
     assert fold(Resume(), Pause()).paused
     assert not fold(Pause(), Resume()).paused
     syllabus = fold(Rollback(), Rollback(10**12))
-    assert (syllabus.epoch, syllabus.rollback_to) == (2, 10**12)
+    assert (syllabus.epoch, syllabus.rollbacks[-1].checkpoint) == (2, 10**12)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_any_log_folds_the_same_in_any_order_of_arrival(seed):
+@pytest.mark.parametrize("names", [("10⁴", "104"), ("H₂O", "H2O"), ("①", "1"), ("1½", "11\u20442")])
+def test_names_that_mean_different_things_are_different_classes(names):
+    assert list(contents(fold(*map(Teaching, names)))) == list(names)
+
+
+def test_a_given_class_does_not_turn_an_old_undo_on_another_lesson():
+    records = [Teaching("crack", "1"), END, Teaching("pallet"), END, Undo()]
+
+    assert contents(fold(*records, given=["pallet"])) == {"pallet": [], "crack": ["1"]}
+
+
+def test_a_given_class_revives_no_refused_command_and_breaks_no_rename():
+    refused = [Entry(("t", 0, 0), 1, Forget("a"), 0, given=False)]
+    renamed = [Teaching("a", "1"), Teaching("b", "2"), Forget("b"), Rename("a", "b")]
+
+    assert contents(Syllabus(refused, ["a"])) == {"a": []}
+    assert contents(fold(*renamed, given=["b"])) == {"b": ["1"]}
+
+
+def test_a_given_class_can_be_renamed_twice_and_keeps_its_id_when_taught():
+    again = Entry(("t", 0, 1), 2, Rename("b", "c"), 1, given=False)
+    renamed = Syllabus([*entries([Rename("a", "b")]), again], ["a"])
+
+    assert contents(renamed) == {"c": []}
+    assert fold(given=["a"]).classes == fold(Teaching("A", "1"), given=["a"]).classes
+
+
+def test_lessons_that_overlap_and_pause_are_undone_whole_and_alone():
+    def car(shot):
+        return Teaching("car", shot, lesson="mine")
+
+    records = [car("1"), Teaching("van", "2", lesson="yours"), Teaching("bus", "3"), END, car("4")]
+
+    assert [s.lesson for s in fold(*records).sessions.values()] == ["mine", "yours", None]
+    for undo in (Undo(lesson="mine"), Undo(1), Undo()):
+        assert contents(fold(*records, undo)) == {"van": ["2"], "bus": ["3"]}
+    assert contents(fold(*records, Undo(1), car("5"), Undo(lesson="yours"))) == {
+        "bus": ["3"],
+        "car": ["5"],
+    }
+
+
+def test_closing_a_lesson_leaves_other_sessions_open():
+    syllabus = fold(Teaching("a", "1"), Teaching("b", "2", lesson="b"), Close(lesson="b"))
+
+    assert [session.number for session in syllabus.open_sessions] == [1]
+
+
+def test_a_session_is_undoable_while_something_of_it_is_served():
+    records = [Teaching("a", "1"), END, Teaching("a", "2"), END, Teaching("b", "2"), END]
+    records += [Teaching("c", "3"), END, Forget("c"), Teaching("a", description="x")]
+
+    assert fold(*records).undoable == {1, 3, 5}
+    assert fold(*records, Undo(3)).undoable == {1, 2, 5}
+
+
+def test_patches_of_different_parts_are_both_kept():
+    door, bay = RegionParts((0, 0, 0.5, 1), ("a",)), RegionParts((0.5, 0, 1, 1))
+    records = [
+        Patch("yard", SetupParts(regions={"door": door, "bay": bay})),
+        Patch("yard", SetupParts(classes=("a",)), expect=SetupParts(classes=None)),
+        Patch("yard", SetupParts(regions={"door": RegionParts((0, 0, 1, 1)), "bay": None})),
+    ]
+
+    assert fold(*records).cameras == {
+        "yard": CameraSetup("yard", ("a",), {"door": Region((0, 0, 1, 1), ("a",))})
+    }
+
+
+@pytest.mark.parametrize(
+    ("change", "expect", "why"),
+    [
+        (SetupParts(classes=None), SetupParts(classes=("b",)), "changed meanwhile"),
+        (SetupParts(), SetupParts(regions={"door": None}), "'door' already"),
+        (SetupParts(), SetupParts(regions={"door": RegionParts((0, 0, 0.5, 1))}), "changed"),
+        (SetupParts(), SetupParts(regions={"bay": RegionParts()}), "deleted"),
+        (SetupParts(regions={"bay": RegionParts(classes=None)}), SetupParts(), "no region"),
+    ],
+)
+def test_a_patch_of_what_has_changed_is_refused(change, expect, why):
+    setup = CameraSetup("yard", ("a",), {"door": Region((0, 0, 1, 1))})
+
+    syllabus = fold(setup, Patch("yard", change, expect))
+
+    assert why in syllabus.refused["t", 0, 1]
+    assert syllabus.cameras == {"yard": setup}
+
+
+def test_a_new_shot_past_the_limit_is_refused_and_a_known_one_is_not(monkeypatch):
+    monkeypatch.setattr("egzsl_daemon.limits.SHOTS", 2)
+
+    syllabus = fold(*(Teaching("a", shot) for shot in "123"), Teaching("b", "1"))
+
+    assert "2 shots, which is the limit" in syllabus.refused["t", 0, 2]
+    assert contents(syllabus) == {"a": ["2"], "b": ["1"]}
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_any_log_keeps_its_shots_under_any_classes_clocks_arrival_and_pruning(seed):
     chance = random.Random(seed)
-
-    def record():
-        name, other, shot = chance.choice("abcd"), chance.choice("abcd"), chance.choice("123456")
-        commands = [Rename(name, other), Forget(name), Remove(shot), Relabel(shot, name), Undo()]
-        return chance.choice(
-            [*[Teaching(name, shot)] * 6, END, END, Undo(chance.randrange(9)), *commands]
+    records = random_log(
+        chance, 120, lambda name, shot, lesson: Teaching(name, shot, lesson=lesson)
+    )
+    log = []
+    for at, record in enumerate(records):
+        log.append(
+            Entry(("t", 0, at), chance.randrange(99), record, at, given=chance.random() < 0.5)
         )
+        if chance.random() < 0.2:  # a replica builds a lesson, and drops what it does not need
+            idle = Syllabus(log).idle
+            log = [entry for entry in log if not idle.get(entry.position)]
 
-    log = entries(record() for _ in range(200))
-    in_order, shuffled = Syllabus(log), Syllabus(chance.sample(log, len(log)))
+    def shots(syllabus):
+        placed = syllabus.shots.items()
+        return {s: (syllabus.classes[at.class_id].name, at.session) for s, at in placed}
 
-    assert (in_order.classes, in_order.shots) == (shuffled.classes, shuffled.shots)
-    assert {at.class_id for at in in_order.shots.values()} <= in_order.classes.keys()
+    replayed = Syllabus(chance.sample(log, len(log)), chance.sample("abcd", chance.randrange(5)))
+
+    assert len(log) < len(records)
+    assert shots(replayed) == shots(fold(*records))
+    assert replayed.sessions.keys() == fold(*records).sessions.keys()

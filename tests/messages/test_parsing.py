@@ -1,5 +1,6 @@
 import base64
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -32,9 +33,9 @@ def message(value, **fields):
     ],
 )
 def test_every_spelling_of_base64_is_the_same_shot(encoded):
-    label = parse_label(message({"label": "a", "image": encoded.decode()}), SPACE)
+    label = parse_label(message({"label": "a", "image": encoded.decode()}))
 
-    assert label == parse_label(message(IMAGE, headers=[("label", b"a")]), SPACE)
+    assert label == parse_label(message(IMAGE, headers=[("label", b"a")]))
     assert shot_id(label.content) == shot_id(IMAGE) != shot_id(IMAGE, (0, 0, 0.5, 1))
 
 
@@ -92,10 +93,8 @@ def test_a_header_that_is_not_utf8_is_named():
 def test_labels_and_commands():
     by_name = {"label": "  Fork  lift ", "description": "yellow"}
 
-    assert parse_label(message(by_name), SPACE) == Label("Fork lift", None, "yellow")
-    assert parse_label(message({"op": "rename", "class": "a", "to": "b"}), SPACE) == Rename(
-        "a", "b"
-    )
+    assert parse_label(message(by_name)) == Label("Fork lift", None, "yellow")
+    assert parse_label(message({"op": "rename", "class": "a", "to": "b"})) == Rename("a", "b")
 
 
 @pytest.mark.parametrize(
@@ -108,11 +107,31 @@ def test_labels_and_commands():
         ({"label": "x" * 201}, "limit is 200"),
         ({"label": "a", "description": "x" * 1001}, "limit is 1,000"),
         (IMAGE, "names no class"),
+        ({"label": "a", "img": "AAAA"}, "no field 'img'; a shot goes in"),
+        ({"label": "a", "Image": "AAAA"}, "did you mean 'image'"),
+        ({"label": "a", "image": "AAAA", "backgroud": True}, "did you mean 'background'"),
+        ({"label": "a", "camera": "b", "region": "c"}, "holds no shot"),
+        ({"label": "a", "embedding": [1, 0]}, "names no model"),
+        ({"op": "undo", "session": 1, "lesson": "a"}, "not both"),
     ],
 )
 def test_a_bad_label_is_refused_with_its_reason(value, why):
     with pytest.raises(BadInputError, match=why):
-        parse_label(message(value), SPACE)
+        parse_label(message(value))
+
+
+def test_a_senders_own_fields_may_come_with_a_shot():
+    sent = {"label": "a", "image": "AAAA", "id": 7, "source": "phone", "lesson": 12}
+
+    assert parse_label(message(sent)) == Label("a", bytes(3), lesson="12")
+
+
+@pytest.mark.parametrize("start", [0, 0.02, 0.06, 0.28, 0.57, 0.99])
+def test_the_smallest_box_fits_anywhere(start):
+    box = [start, start, round(start + 0.01, 2), round(start + 0.01, 2)]
+    setup = parse_label(message({"op": "camera", "camera": "a", "regions": {"b": {"box": box}}}))
+
+    assert setup.regions["b"].box == tuple(box)
 
 
 FIELDS = ["image", "embedding", "camera", "id", "label", "op", "class", "to", "through", "regions"]
@@ -129,9 +148,9 @@ HEADERS = st.lists(st.tuples(st.sampled_from(["camera", "label", "file"]), st.no
 @settings(derandomize=True, max_examples=400, deadline=None)
 @given(st.binary() | BODIES | BODIES.map(lambda body: body | {"model": "m/1"}), HEADERS)
 def test_any_message_is_understood_or_refused(value, headers):
-    for parse in (parse_frame, parse_label):
+    for parse in (partial(parse_frame, space=SPACE), parse_label):
         try:
-            content = getattr(parse(message(value, headers=headers), SPACE), "content", None)
+            content = getattr(parse(message(value, headers=headers)), "content", None)
         except BadInputError as error:
             assert 0 < len(str(error)) < 2_000
         else:

@@ -56,6 +56,29 @@ def test_replicas_pool_evolution_and_all_obey_the_log(fleet):
         assert taught(replica) == (taught(replicas[0])[0], {"a": 5, "b": 5, "c": 5})
 
 
+def test_a_rollback_takes_every_replica_to_the_one_checkpoint(fleet):
+    holder, follower = fleet.start(box="holder", wait=False), fleet.start(box="follower")
+    fleet.teach(holder.ready(), ["a", "b", "c"])
+    share(holder, follower)
+    send_to_all(fleet, 100)
+    wanted = checkpoint_with(holder, 300)
+    (path,) = holder.state_dir.glob(f"checkpoints/*/{wanted.header.id}.*")
+    kept = path.read_bytes()
+    send_to_all(fleet, 200)
+    for replica in (holder, follower):
+        checkpoint_with(replica, 900)
+    path.write_bytes(kept)  # it may have been pruned
+
+    fleet.cli("checkpoints", "rollback", wanted.header.id)
+
+    def is_back(replica):
+        now = newest_checkpoint(replica).weights["ema_weights"]
+        return np.allclose(now, wanted.weights["ema_weights"], rtol=1e-3, atol=1e-3)
+
+    until(lambda: is_back(holder) and is_back(follower))
+    assert fleet.read(".dead") == []
+
+
 def test_replicas_join_freeze_die_and_leave_under_load(fleet):
     steady, frozen = fleet.start(box="steady", wait=False), fleet.start(box="frozen")
     fleet.teach(steady.ready(), ["a", "b", "c"])

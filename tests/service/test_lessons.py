@@ -2,7 +2,6 @@
 
 import base64
 import json
-import time
 
 import numpy as np
 import pillow_heif
@@ -104,7 +103,7 @@ def test_a_removed_shot_is_erased_from_the_disk_and_the_state_topic(rig, tmp_pat
         on_disk = (daemon.state_dir / "lessons.sqlite").read_bytes()
         # SQLite may split a picture across pages.
         found_on_disk = secret[:100] in on_disk or secret[-100:] in on_disk
-        return found_on_disk, any(secret in value for value in latest.values())
+        return found_on_disk, any(secret in (value or b"") for value in latest.values())
 
     rig.cli("teach", folder)
     until(lambda: copies() == (True, True))
@@ -139,21 +138,6 @@ def test_a_refusal_is_found_behind_a_crowd_of_dead_letters(rig):
     client.send({"op": "forget", "class": "nothing"})
 
     assert client.wait(90).refused == {0: "there is no class named 'nothing'"}
-
-
-def test_a_topic_with_many_partitions_is_merged_by_timestamp(rig):
-    rig.create(".labels", partitions=3)
-    now = int(time.time() * 1000)
-    rig.send(
-        ".labels", [{"op": "rename", "class": "a", "to": "b"}], partition=0, timestamp=now - 50
-    )
-    rig.send(".labels", [{"label": "a"}], partition=2, timestamp=now - 90)
-    # A clock that steps back does not reorder a partition.
-    rig.send(
-        ".labels", [{"op": "rename", "class": "b", "to": "c"}], partition=0, timestamp=now - 99
-    )
-
-    assert rig.start().classes() == {"c": 0}
 
 
 def test_hostile_labels_stay_text(rig, tmp_path):

@@ -141,6 +141,21 @@ def test_pause_and_rollback(rig):
     np.testing.assert_allclose(weights["ema_weights"], weights["taught_weights"], atol=1e-5)
 
 
+def test_a_rollback_to_a_checkpoint_that_is_gone_is_refused(rig):
+    daemon = evolved(rig)
+    before = checkpoint_with(daemon, 600)
+    gone = before.header.id + 1
+
+    done = rig.cli("checkpoints", "rollback", gone, check=False)
+
+    assert done.returncode == 1
+    assert f"no running replica holds checkpoint {gone}" in done.stderr
+    daemon.stop()
+    after = weights_at_stop(rig.start())["ema_weights"]
+    np.testing.assert_allclose(after, before.weights["ema_weights"], rtol=1e-4, atol=1e-4)
+    assert len(rig.read(".dead")) == 1
+
+
 def test_an_empty_disk_gets_everything_back_after_the_labels_expired(rig, tmp_path):
     daemon = rig.start()
     rig.cli("teach", lesson_folder(tmp_path / "lesson", ["red", "blue"]))

@@ -17,6 +17,7 @@ def started(taught, evolve="guarded"):
     lesson = Lesson(Syllabus([]), taught, "digest", None, [], {}, 0)
     archivist = MagicMock()
     archivist.shelf.newest.return_value, archivist.pool.take.return_value = None, []
+    archivist.pool.newest_epoch.return_value = 0
     settings = SimpleNamespace(checkpoint_seconds=3600, site=MagicMock())
     model = Model(lesson, evolve, MagicMock(), Cameras())
     steward = Steward(settings, "replica", model, MagicMock(), archivist, MagicMock())

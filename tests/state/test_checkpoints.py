@@ -25,7 +25,7 @@ def checkpoint(id=1, frames=1, epoch=0, names=("a",), tensors=None):
 
 
 def pool():
-    return Pool(StateTopic(Site(Cluster("unused:1"), Topics.named("t"), "g")), "lineage")
+    return Pool(StateTopic.of_group(Site(Cluster("unused:1"), Topics.named("t"), "g")), "lineage")
 
 
 def as_messages(records):
@@ -99,6 +99,32 @@ def test_a_shared_checkpoint_fits_default_limits_and_survives_a_crash_halfway():
     assert max(len(record.value) for record in whole) < 900_000
     (taken,) = receiver.take(0, lambda _: (0, 0, False))
     assert (taken.shards[4].arrays["sums"] == 1).all()
+
+
+def test_a_checkpoint_that_has_shrunk_leaves_no_pieces_behind():
+    first, restarted, topic = pool(), pool(), {}
+    for id in (1, 2):
+        topic |= {record.key: record for record in first.records(checkpoint(id, frames=id), 4)}
+    restarted.absorb(as_messages(topic.values()))
+    assert len(topic) > 2
+
+    for id in (3, 4):
+        small = checkpoint(id, frames=id, tensors={"sums": np.ones(1)})
+        topic |= {record.key: record for record in restarted.records(small, 4)}
+
+    assert sum(record.value is not None for record in topic.values()) == 2
+
+
+def test_a_checkpoint_that_is_only_unreadable_is_not_set_aside(tmp_path, monkeypatch):
+    def refuse(_):
+        raise PermissionError(13, "Permission denied")
+
+    Shelf(tmp_path).add(checkpoint())
+    monkeypatch.setattr("pathlib.Path.read_bytes", refuse)
+
+    with pytest.raises(UserError, match="Permission denied"):
+        Shelf(tmp_path).newest()
+    assert [path.name for path in tmp_path.iterdir()] == ["1.safetensors"]
 
 
 def test_only_newer_copies_of_the_current_epoch_are_taken():

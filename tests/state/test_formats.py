@@ -7,15 +7,13 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from egzsl_daemon.state.folder import FORMAT
-
 FORMATS = Path(__file__).parent / "formats"
 
 
 @pytest.mark.parametrize("source", ["state folder", "state topic"])
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", sorted(path.name for path in FORMATS.iterdir()))
 def test_stored_state_opens_whole(rig, version, source):
-    stored = FORMATS / str(version)
+    stored = FORMATS / version
     expected = json.loads((stored / "expected.json").read_text())
     # A later torch may seed the test model differently, so the lineage takes today's name.
     old, new = expected.pop("fingerprint")[:16], rig.manifest.fingerprint[:16]

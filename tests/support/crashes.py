@@ -64,8 +64,9 @@ def crash_repeatedly(rig, kills, seed):
     survivor = daemon.status()
     daemon.stop()
     predicted, dead = answered()
-    # Another group has no state of its own: it applies the whole log in one go.
-    uninterrupted = rig.start("--group", "reference", "--from", "latest", box="reference").status()
+    # With a state topic of its own, it applies the whole log in one go.
+    apart = ["--group", "reference", "--state-topic", f"{rig.topic}.reference"]
+    uninterrupted = rig.start(*apart, "--from", "latest", box="reference").status()
     taught = [(s["classes"], s["model_version"].split("-")[0]) for s in (survivor, uninterrupted)]
     return Outcome(
         **sent,

@@ -47,9 +47,9 @@ def _send(site: "Site", timeout: float, **command: Any) -> None:
     from egzsl_daemon.messages.labels import parse_command
 
     checked = parse_command(msgspec.json.encode(command))
-    client = LabelsClient(site)
+    client, is_rollback = LabelsClient(site), command["op"] == "rollback"
     client.send(checked)
-    outcome = client.wait(timeout)
+    outcome = client.wait(timeout, reasons=("rollback", "refusal") if is_rollback else None)
     client.close()
     if outcome.refused:
         raise UserError(outcome.refused[0])

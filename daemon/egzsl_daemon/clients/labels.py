@@ -3,7 +3,8 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,32 +42,43 @@ class LabelsClient:
         """Without `listen` it cannot `wait`, and needs rights on the labels topic only."""
         self.sender = Sender(site.cluster, site.topics.labels)
         self._site = site
+        self._lesson = uuid.uuid4().hex
         self._receipts: list[Receipt] = []
         if listen:
             self._events, self._dead = map(self._listen, (site.topics.events, site.topics.dead))
 
     def send(self, value: bytes | Command | dict[str, object], **headers: str | None) -> None:
-        self._receipts.append(
-            self.sender.send(label_record(self._site.topics.labels, value, **headers))
-        )
+        """All labels that one client sends are one learning session, however slowly they go."""
+        record = label_record(self._site.topics.labels, value, lesson=self._lesson, **headers)
+        self._receipts.append(self.sender.send(record))
 
     def end_session(self) -> None:
         """Spares the daemon its wait for a quiet time."""
         self.sender.flush()
-        self.send(Close({0: self._receipts[-1].last_offset}))
+        self.send(Close(lesson=self._lesson))
         self.sender.flush()
 
-    def wait(self, timeout: float, on_progress: Callable[[int], None] = lambda _: None) -> Outcome:
-        """`on_progress` is told how many of the records are being served."""
+    def wait(
+        self,
+        timeout: float,
+        on_progress: Callable[[int], None] = lambda _: None,
+        reasons: Collection[str] | None = None,
+    ) -> Outcome:
+        """`on_progress` is told how many of the records are being served.
+
+        With `reasons`, only an event that gives one of them ends the wait.
+        """
         self.sender.flush()
         offsets = [receipt.last_offset for receipt in self._receipts]
         applied, since, hinted = 0, time.monotonic(), False
+        report = None
         while (waited := time.monotonic() - since) < timeout:
             for event in self._model_events():
                 through = event.labels_through.get(0, -1)
-                if through >= offsets[-1]:
-                    ours = event.session and event.session["through"].get("0", -1) >= offsets[0]
-                    return Outcome(event, self._refusals(offsets), event.session if ours else None)
+                if event.session and event.session.get("lesson") == self._lesson:
+                    report = event.session
+                if through >= offsets[-1] and (reasons is None or event.reason in reasons):
+                    return Outcome(event, self._refusals(offsets), report)
                 if (now_applied := sum(offset <= through for offset in offsets)) > applied:
                     applied, since, hinted = now_applied, time.monotonic(), True
                     on_progress(applied)

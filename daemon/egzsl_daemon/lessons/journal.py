@@ -29,6 +29,7 @@ class Journal:
         self.pictured = self._store.saved_keys("picture")
         """The ids of the shots that have a picture. Pictures stay on disk."""
         self.counts = Counter(position[:2] for position in self.entries)
+        self.clock = max((entry.clock for entry in self.entries.values()), default=0)
         self.revision = 0
         """Grows with each change that could alter what is taught, or how far the log is read."""
 
@@ -40,6 +41,10 @@ class Journal:
             set_aside(path, error)  # Kafka has all of it
             return cls(path)
 
+    @property
+    def topic_ids(self) -> set[str]:
+        return {topic_id for topic_id, _ in (*self.counts, *self.bookmarks)}
+
     def has_shot(self, shot: str) -> bool:
         return shot in self.pictured or shot in self.embeddings
 
@@ -47,11 +52,7 @@ class Journal:
         return self._store.get("picture", shot)
 
     def bookmark(self, stream: Stream) -> Bookmark:
-        if stream not in self.bookmarks:
-            # A topic that was made again carries on after the one that it replaces.
-            earlier = (e.clock for e in self.entries.values() if e.position[0] != stream[0])
-            self.bookmarks[stream] = Bookmark(stream, max(earlier, default=0))
-        return self.bookmarks[stream]
+        return self.bookmarks.get(stream) or Bookmark(stream)
 
     def move_bookmark(self, bookmark: Bookmark) -> None:
         self.bookmarks[bookmark.stream] = bookmark
@@ -61,8 +62,15 @@ class Journal:
         if entry.position not in self.entries:
             self.entries[entry.position] = entry
             self.counts[entry.position[:2]] += 1
+            self.clock = max(entry.clock, self.clock)
             self._put("entry", slashed(entry.position), entry)
             self.revision += 1
+
+    def drop_entry(self, position: Position) -> None:
+        """For one without which the log means the same."""
+        del self.entries[position]
+        self.counts[position[:2]] -= 1
+        self._store.put("entry", slashed(position), None)
 
     def add_shot(self, shot: str, picture: bytes | None, embedding: Embedding | None) -> None:
         if picture is not None:

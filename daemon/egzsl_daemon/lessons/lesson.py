@@ -1,6 +1,7 @@
 """Everything that the labels log decides, ready to be swapped in whole."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +10,13 @@ import msgspec
 from egzsl_daemon.learning.curriculum import Curriculum
 from egzsl_daemon.learning.report import Review
 from egzsl_daemon.learning.taught import Taught
-from egzsl_daemon.lessons.syllabus import Session, Syllabus
+from egzsl_daemon.lessons.entries import Position
+from egzsl_daemon.lessons.sessions import Session
+from egzsl_daemon.lessons.syllabus import Syllabus
 
 Report = dict[str, Any]
 LISTED = 20
+UNREVIEWED = Review(None, {}, [], [])
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Lesson:
     """On the learning sessions that this replica saw end, oldest first."""
     labels_through: dict[int, int]
     labels_lost: int
+    new_rollbacks: frozenset[Position] = frozenset()
+    """Those that this replica has read since it started."""
 
 
 def digest_of(curriculum: Curriculum, head: str) -> str:
@@ -36,22 +42,33 @@ def digest_of(curriculum: Curriculum, head: str) -> str:
     return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:8]
 
 
-def report_on(session: Session, syllabus: Syllabus, before: float | None, after: Review) -> Report:
+def report_on(
+    session: Session, syllabus: Syllabus, before: float | None = None, after: Review = UNREVIEWED
+) -> Report:
     """What a learning session changed, in class names, ready for JSON."""
 
     def name(class_id: str) -> str:
         return syllabus.classes[class_id].name
 
-    added = [name(class_id) for class_id in session.classes if class_id in syllabus.classes]
-    moved = sum(earlier is not None for earlier in session.shots.values())
+    changes = session.changes
+    served = [change for change in changes if change.class_id in syllabus.classes]
+    # A class that --classes names is in session 0, and was served before.
+    added = [
+        name(c.class_id) for c in served if c.added_class and syllabus.classes[c.class_id].session
+    ]
+    former_class = {change.shot: change.taken_from for change in reversed(changes) if change.shot}
+    taken_from = Counter(filter(None, former_class.values()))
     return {
         "session": session.number,
-        "timestamp": session.timestamp,
+        "lesson": session.lesson,
+        "timestamp": next((c.entry.timestamp or c.entry.clock // 1000 for c in changes), 0),
         "through": {str(partition): offset for partition, offset in session.through.items()},
+        "classes": list(dict.fromkeys(name(change.class_id) for change in served))[:LISTED],
         "classes_added": len(added),
         "first_classes_added": added[:LISTED],
-        "shots_added": len(session.shots) - moved,
-        "shots_relabelled": moved,
+        "shots_added": len(former_class) - taken_from.total(),
+        "shots_relabelled": taken_from.total(),
+        "taken_from": dict(taken_from.most_common(LISTED)),
         "accuracy_before": before,
         "accuracy_after": after.accuracy,
         "confusions": [

@@ -1,28 +1,31 @@
 """Reads the labels topic, and its copy on the state topic, into the journal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from confluent_kafka import Message
 from msgspec.structs import replace
 
 from egzsl_daemon.errors import BadInputError
+from egzsl_daemon.kafka.catalog import Catalog
+from egzsl_daemon.kafka.outbox import Record
 from egzsl_daemon.kafka.reader import position, timestamp
 from egzsl_daemon.kafka.site import Site
-from egzsl_daemon.lessons.entries import Entry, Position, Stream, Teaching
+from egzsl_daemon.lessons.entries import Entry, Position, Stream, Teaching, in_order
+from egzsl_daemon.lessons.forwarding import Origin, forwarded, origin_of
 from egzsl_daemon.lessons.journal import Journal
 from egzsl_daemon.lessons.mirror import Mirror
 from egzsl_daemon.lessons.shots import Shots
 from egzsl_daemon.lessons.syllabus import Syllabus
-from egzsl_daemon.messages.commands import CameraSetup, Command
+from egzsl_daemon.messages.commands import CameraSetup, Command, Forget, Rename, Rollback
 from egzsl_daemon.messages.labels import Label, parse_label
-from egzsl_daemon.state.topic import StateTopic
+from egzsl_daemon.text import class_key
 
 POLL_SECONDS = 0.1
 BATCH = 64
 
 
 class LabelsLog:
-    """It only reads. What should be written in reply is left in `rejected` and `mirror`."""
+    """It only reads. What to write in reply is left in `rejected`, `forwards` and `mirror`."""
 
     def __init__(
         self,
@@ -31,45 +34,65 @@ class LabelsLog:
         shots: Shots,
         given_classes: Sequence[str] = (),
         on_state: Callable[[list[Message]], None] = lambda _: None,
+        on_new_topic: Callable[[], None] = lambda: None,
     ) -> None:
-        self.mirror = Mirror(journal, StateTopic(site))
+        """`on_new_topic` runs before anything is taken from a topic that has not been seen yet."""
+        self.mirror = Mirror(site, journal)
         self.rejected: list[tuple[Position, str]] = []
+        self.forwards: list[Record] = []
+        self.new_rollbacks: set[Position] = set()
+        """Those that no replica had read before this one."""
+        self.topic_id = ""
+        self._topic = site.topics.labels
+        self._catalog = Catalog(site.cluster)
         self._journal = journal
         self._shots = shots
         self._given_classes = given_classes
+        self._given_keys = set(map(class_key, given_classes))
         self._on_state = on_state
+        self._on_new_topic = on_new_topic
         self._state = site.reader(site.topics.state)
         self._labels = site.reader(
             site.topics.labels, lambda *stream: journal.bookmark(stream).next_offset
         )
-        self._state_id = self._labels_id = self._checked_for_expiry = ""
+        self._state_id = self._checked_for_expiry = ""
         self._unjudged: set[Position] = set()
-        self._cameras: dict[str, CameraSetup] | None = None
+        self._forwarded: dict[int, int] = {}
+        self._idle_at: int | None = None
+        self._end = 0
+        self._so_far: Syllabus | None = None
+        """The log up to the record being read. Only a region's shot needs it."""
 
     @property
     def caught_up(self) -> bool:
-        return self._state.caught_up and self._checked_for_expiry == self._labels_id != ""
+        return self._state.caught_up and self._checked_for_expiry == self.topic_id != ""
+
+    @property
+    def forwarding(self) -> bool:
+        """Records of other partitions are on their way to the log."""
+        return any(map(self._is_forwarding, self._forwarded))
 
     @property
     def through(self) -> dict[int, int]:
         """The last offset read, by partition."""
         marks = self._journal.bookmarks.items()
-        return {p: mark.next_offset - 1 for (id, p), mark in marks if id == self._labels_id}
+        return {p: mark.next_offset - 1 for (id, p), mark in marks if id == self.topic_id}
 
     @property
     def lost(self) -> int:
-        """Records that expired before anyone read them, or whose every copy is gone."""
+        """Records that were deleted before anyone read them, or whose every copy is gone."""
         expired = sum(bookmark.expired for bookmark in self._journal.bookmarks.values())
-        return expired + self.mirror.missing(self._labels_id)
+        return expired + self.mirror.missing(self.topic_id)
 
     def read(self) -> bool:
         """Read a little, and say if there may be more. Raises UnavailableError."""
+        if (self._state.facts or self._state.look()).id != self._state_id:
+            self._follow_topics()
         # The copy comes first: it has the shots already encoded, and what has since expired.
         messages = self._state.poll(BATCH, 0 if self._state.caught_up else POLL_SECONDS)
         if self._state.facts and self._state.facts.id != self._state_id:
-            self._state_id = self._state.facts.id
-            self.mirror.reset()
-        self.mirror.absorb(messages)
+            return True  # a reader returns nothing as it moves to a new topic
+        self.mirror.absorb(messages, self.topic_id)
         self._on_state(messages)
         if not self._state.caught_up:
             return True
@@ -79,65 +102,118 @@ class LabelsLog:
         syllabus = Syllabus(self._journal.entries.values(), self._given_classes)
         self.rejected += [(at, why) for at, why in syllabus.refused.items() if at in self._unjudged]
         self._unjudged.clear()
-        self._cameras = dict(syllabus.cameras)
+        self._so_far = None
         return syllabus
 
     def close(self) -> None:
         self._state.close()
         self._labels.close()
 
+    def _follow_topics(self) -> None:
+        self._on_new_topic()
+        state_id, labels_id = self._state.look().id, self._catalog.describe(self._topic).id
+        if state_id != self._state_id:
+            self.mirror.reset()
+        if labels_id != self.topic_id:
+            old = self._journal.bookmark((self.topic_id, 0))
+            if self._end > old.next_offset:  # deleted with their topic
+                unread = self._end - old.next_offset
+                self._journal.move_bookmark(replace(old, expired=old.expired + unread))
+            self._forwarded, self._idle_at, self._end, self._so_far = {}, None, 0, None
+        self._state_id, self.topic_id = state_id, labels_id
+
     def _read_labels(self, timeout: float) -> bool:
+        if (self._labels.facts or self._labels.look()).id != self.topic_id:
+            self._labels.look()
+            self._follow_topics()
+            return True
         messages, facts = self._labels.poll(BATCH, timeout), self._labels.facts
-        assert facts is not None
-        self._labels_id = facts.id
+        if facts is None or facts.id != self.topic_id:
+            return True
+        if self._idle_at is None or (self._labels.caught_up and not messages):
+            self._idle_at = self._journal.bookmark((facts.id, 0)).next_offset
         for message in messages:
-            self._take(message)
+            partition, offset = position(message)
+            if partition == 0:
+                self._take(message)
+            elif offset >= self._journal.bookmark((facts.id, partition)).next_offset:
+                self.forwards.append(forwarded(message, self._topic.name, self._idle_at))
+                self._forwarded[partition] = offset
+        if messages:
+            self._end = self._labels.bounds(0, cached=True)[1]
         if self._labels.caught_up and self._checked_for_expiry != facts.id:
             for partition in range(facts.partitions):
-                self._skip_expired((facts.id, partition), self._labels.bounds(partition)[0])
+                if not self._is_forwarding(partition):
+                    first = self._labels.bounds(partition)[0]
+                    self._advance((facts.id, partition), first, first)
             self._checked_for_expiry = facts.id
+        # Transaction markers that have been passed must not count as lost when they expire.
+        for partition, offset in self._labels.next_offsets.items() if self.caught_up else ():
+            if not self._is_forwarding(partition):
+                self._advance((facts.id, partition), offset)
         return bool(messages)
 
     def _take(self, message: Message) -> None:
-        journal = self._journal
-        partition, offset = position(message)
-        stream, here = (self._labels_id, partition), (self._labels_id, partition, offset)
-        if offset > journal.bookmark(stream).next_offset:
-            self._skip_expired(stream, min(offset, self._labels.bounds(partition, cached=True)[0]))
-        bookmark = journal.bookmark(stream)
-        if offset < bookmark.next_offset:  # another replica has been through it for us
-            return
+        sequence, origin = position(message)[1], origin_of(message)
+        places = {(self.topic_id, 0): sequence, (self.topic_id, origin.partition): origin.offset}
+        for stream, offset in places.items():
+            self._advance(stream, offset)
+        if any(at < self._journal.bookmark(stream).next_offset for stream, at in places.items()):
+            self._so_far = None  # another replica has been through it for us
+        else:
+            self._admit(message, origin)
+        for stream, offset in places.items():
+            bookmark = self._journal.bookmark(stream)
+            if offset >= bookmark.next_offset:
+                self._journal.move_bookmark(replace(bookmark, next_offset=offset + 1))
+
+    def _admit(self, message: Message, origin: Origin) -> None:
+        journal, here = self._journal, (self.topic_id, origin.partition, origin.offset)
         try:
-            if here not in journal.entries:
-                clock = max(timestamp(message) * 1000, bookmark.clock + 1)
-                journal.add_entry(Entry(here, min(clock, 2**62 + offset), self._record(message)))
-            self._unjudged.add(here)
-            clock = journal.entries[here].clock
-            bookmark = replace(bookmark, clock=clock, entries=bookmark.entries + 1)
+            entry = journal.entries.get(here) or self._entry(message, here, origin.since)
         except BadInputError as error:
             self.rejected.append((here, str(error)))
-        journal.move_bookmark(replace(bookmark, next_offset=offset + 1))
+            return
+        journal.add_entry(entry)
+        self._unjudged.add(here)
+        if self._so_far is not None:
+            self._so_far.apply(entry)
+        if isinstance(entry.record, Rollback):
+            self.new_rollbacks.add(here)
+        if isinstance(entry.record, Teaching) and (why := self._shots.misfit(entry.record)):
+            self.rejected.append((here, why))
 
-    def _record(self, message: Message) -> Teaching | Command:
-        parsed = parse_label(message, self._shots.space)
-        if isinstance(parsed, CameraSetup):
-            self._cameras = None
-        if not isinstance(parsed, Label):
-            return parsed
-        if parsed.region is not None and self._cameras is None:
-            self.syllabus()
-        return self._shots.admit(parsed, self._cameras or {})
+    def _entry(self, message: Message, here: Position, since: int | None) -> Entry:
+        parsed, sequence, time = parse_label(message), position(message)[1], timestamp(message)
+        if isinstance(parsed, Label):
+            cameras = self._cameras_before(sequence) if parsed.region else {}
+            record: Teaching | Command = self._shots.admit(parsed, cameras)
+        else:
+            record = parsed
+        clock = max(min(time * 1000, 2**62), self._journal.clock + 1)
+        given = isinstance(parsed, Forget | Rename) and class_key(parsed.name) in self._given_keys
+        return Entry(here, clock, record, sequence, time, given, since)
 
-    def _skip_expired(self, stream: Stream, first_offset: int) -> None:
-        bookmark = self._journal.bookmark(stream)
-        gone = range(bookmark.next_offset, first_offset)
-        if gone:
-            saved = sum(at[:2] == stream and at[2] in gone for at in self._journal.entries)
-            self._journal.move_bookmark(
-                replace(
-                    bookmark,
-                    next_offset=first_offset,
-                    entries=bookmark.entries + saved,
-                    expired=bookmark.expired + len(gone) - saved,
-                )
+    def _cameras_before(self, sequence: int) -> Mapping[str, CameraSetup]:
+        if self._so_far is None:
+            entries = in_order(self._journal.entries.values())
+            self._so_far = Syllabus(
+                (e for e in entries if e.position[0] != self.topic_id or e.sequence < sequence),
+                self._given_classes,
             )
+        return self._so_far.cameras
+
+    def _advance(self, stream: Stream, offset: int, first: int | None = None) -> None:
+        """Move a bookmark over offsets that gave no record, and count those that expired."""
+        bookmark = self._journal.bookmark(stream)
+        if offset > bookmark.next_offset or stream not in self._journal.bookmarks:
+            first = self._labels.bounds(stream[1], cached=True)[0] if first is None else first
+            gone = range(bookmark.next_offset, min(first, offset))
+            known = self._journal.entries if gone else ()
+            saved = sum(at[:2] == stream and at[2] in gone for at in known)
+            expired = bookmark.expired + len(gone) - saved
+            self._journal.move_bookmark(replace(bookmark, next_offset=offset, expired=expired))
+
+    def _is_forwarding(self, partition: int) -> bool:
+        done = self._journal.bookmark((self.topic_id, partition)).next_offset
+        return self._forwarded.get(partition, -1) >= done

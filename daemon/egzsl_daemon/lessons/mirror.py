@@ -1,16 +1,20 @@
-"""The journal's copy on the state topic, from which a box with an empty disk gets its classes.
+"""The labels log's copy on the state topic, from which an empty disk gets its classes.
 
-It is kept whatever the labels topic's retention, since that can be changed at any time.
+It is kept whatever the labels topic's retention, since that can be changed at any time. All groups
+that read one labels topic share one copy, so erasing a shot leaves none behind.
 """
 
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import msgspec
 from confluent_kafka import Message
 
 from egzsl_daemon.kafka.outbox import Record
+from egzsl_daemon.kafka.site import Site
 from egzsl_daemon.lessons.entries import Bookmark, Embedding, Entry, Position, Stream, Teaching
 from egzsl_daemon.lessons.journal import Journal, slashed
+from egzsl_daemon.lessons.syllabus import Syllabus
 from egzsl_daemon.state.topic import StateTopic
 
 BATCH = 200
@@ -22,35 +26,54 @@ class _Copy(msgspec.Struct):
     embedding: Embedding | None = None
 
 
-def _shot_of(entry: Entry) -> str | None:
-    return entry.record.shot if isinstance(entry.record, Teaching) else None
+def _shot_of(entry: Entry) -> str:
+    return (entry.record.shot or "") if isinstance(entry.record, Teaching) else ""
 
 
 class Mirror:
-    def __init__(self, journal: Journal, state: StateTopic) -> None:
+    def __init__(self, site: Site, journal: Journal) -> None:
         self._journal = journal
-        self._state = state
-        self._copied: set[Position] = set()
-        self._bookmarks: dict[Stream, Bookmark] = {}
+        self._shared = StateTopic.of_labels(site)
+        self._of_group = StateTopic.of_group(site)
+        self.reset()
 
     def reset(self) -> None:
         """The state topic was made again, so it has none of our records."""
-        self._copied.clear()
-        self._bookmarks.clear()
+        self._copied: dict[str, bool] = {}
+        """The names of the entries on the topic, and whether each carries its shot."""
+        self._bookmarks: dict[Stream, Bookmark] = {}
+        self._format_1: dict[bytes, Position | None] = {}
+        """The keys of that format, which kept a copy for each group. A bookmark has no position."""
+        self._plan: tuple[Syllabus, Iterator[Record]] | None = None
 
-    def absorb(self, messages: list[Message]) -> None:
-        journal = self._journal
-        for copy in self._state.bodies(messages, "entry", _Copy):
-            journal.add_entry(copy.entry)
-            self._copied.add(copy.entry.position)
-            shot = _shot_of(copy.entry)
-            if shot and (copy.picture or copy.embedding) and not journal.has_shot(shot):
-                journal.add_shot(shot, copy.picture, copy.embedding)
-        for theirs in self._state.bodies(messages, "bookmark", Bookmark):
-            self._bookmarks[theirs.stream] = theirs
-            whole = journal.counts[theirs.stream] >= theirs.entries
-            if whole and theirs.next_offset > journal.bookmark(theirs.stream).next_offset:
-                journal.move_bookmark(theirs)
+    def topics_in(self, messages: Iterable[Message]) -> set[str]:
+        """The ids of the labels topics that these records hold lessons of."""
+        return {
+            copy.entry.position[0]
+            for message in messages
+            if (self._shared.holds(message, "entry") or self._of_group.holds(message, "entry"))
+            and (copy := self._shared.body(message, _Copy))
+        }
+
+    def absorb(self, messages: list[Message], labels_topic_id: str) -> None:
+        for message in messages:
+            key = message.key() or b""
+            if self._shared.holds(message, "entry"):
+                self._absorb_shared(self._shared.name(message), self._shared.body(message, _Copy))
+            elif self._shared.holds(message, "bookmark"):
+                self._absorb_bookmark(self._shared.body(message, Bookmark), shared=True)
+            elif message.value() is None:
+                self._format_1.pop(key, None)
+            elif self._of_group.holds(message, "bookmark"):
+                self._format_1[key], self._plan = None, None
+                self._absorb_bookmark(self._shared.body(message, Bookmark), shared=False)
+            elif StateTopic.of_any_group(message, "entry") and (
+                copy := self._shared.body(message, _Copy)
+            ):
+                self._format_1[key], self._plan = copy.entry.position, None
+                ours = self._of_group.holds(message, "entry")
+                if ours or copy.entry.position[0] == labels_topic_id:
+                    self._keep(copy)
 
     def missing(self, labels_topic_id: str) -> int:
         """Entries of former labels topics that were once applied and are now nowhere."""
@@ -60,34 +83,69 @@ class Mirror:
             if stream[0] != labels_topic_id
         )
 
-    def erase(self, shots: set[str]) -> None:
-        """Overwrite the copies of these shots, which the journal no longer holds."""
-        entries = self._journal.entries
-        self._copied = {at for at in self._copied if _shot_of(entries[at]) not in shots}
-
-    def next_records(
-        self, confirmed: dict[Stream, Bookmark], introducing: set[Position]
-    ) -> list[Record]:
-        """What the topic lacks. Call it again once these have been acknowledged."""
-        entries = self._journal.entries
-        if len(self._copied) < len(entries):
-            lacking = list(islice((at for at in entries if at not in self._copied), BATCH))
-            self._copied.update(lacking)
-            return [
-                self._state.record("entry", slashed(at), self._copy(at, at in introducing))
-                for at in lacking
-            ]
+    def next_records(self, syllabus: Syllabus, confirmed: dict[Stream, Bookmark]) -> list[Record]:
+        """What brings the topic in line with the journal. Call it again once they are stored."""
+        if self._plan is None or self._plan[0] is not syllabus:
+            self._plan = syllabus, self._entry_records(syllabus)
+        if records := list(islice(self._plan[1], BATCH)):
+            return records
         ahead = {
             stream: ours
-            for stream, ours in confirmed.items()
-            if ours.next_offset > self._bookmarks.get(stream, Bookmark(stream, 0)).next_offset
+            for stream, ours in sorted(confirmed.items(), reverse=True)  # the log's own goes last
+            if _progress(ours) > _progress(self._bookmarks.get(stream, Bookmark(stream)))
         }
         self._bookmarks |= ahead
-        return [self._state.record("bookmark", slashed(s), ours) for s, ours in ahead.items()]
+        if ahead:
+            return [self._shared.record("bookmark", slashed(s), at) for s, at in ahead.items()]
+        entries = self._journal.entries
+        replaced = (key for key, at in self._format_1.items() if at is None or at in entries)
+        keys = list(islice(replaced, BATCH))
+        for key in keys:
+            del self._format_1[key]
+        return [self._shared.tombstone(key) for key in keys]
 
-    def _copy(self, position: Position, with_shot: bool) -> _Copy:
-        entry = self._journal.entries[position]
-        # A folder that is taught again every night must not store its pictures again.
-        if with_shot and (shot := _shot_of(entry)):
-            return _Copy(entry, self._journal.picture(shot), self._journal.embeddings.get(shot))
-        return _Copy(entry)
+    def _entry_records(self, syllabus: Syllabus) -> Iterator[Record]:
+        journal, copied = self._journal, self._copied
+        # One entry carries each shot, so a folder that is taught every night is stored once.
+        carriers = {syllabus.introductions[s] for s in syllabus.shots if journal.has_shot(s)}
+        kept = (entry for entry in syllabus.entries if entry.position in journal.entries)
+        entries = {slashed(entry.position): entry for entry in kept}
+        # New entries go first, so that no replica sees a shot erased before it learns why.
+        for name in sorted(entries, key=lambda name: name in copied):
+            entry = entries[name]
+            if copied.get(name) != (carries := entry.position in carriers):
+                copied[name], shot = carries, _shot_of(entry) if carries else ""
+                copy = _Copy(entry, journal.picture(shot), journal.embeddings.get(shot))
+                yield self._shared.record("entry", name, copy)
+        for name in copied.keys() - entries.keys():
+            del copied[name]
+            yield self._shared.tombstone(self._shared.key("entry", name))
+
+    def _absorb_shared(self, name: str, copy: _Copy | None) -> None:
+        before = self._copied.pop(name, None)
+        if copy is not None:
+            self._copied[name] = bool(copy.picture or copy.embedding)
+            if self._copied[name] != before:  # else it is our own record, coming back
+                self._keep(copy)
+        if self._copied.get(name) != before:
+            self._plan = None
+
+    def _keep(self, copy: _Copy) -> None:
+        journal, shot = self._journal, _shot_of(copy.entry)
+        journal.add_entry(copy.entry)
+        if shot and (copy.picture or copy.embedding) and not journal.has_shot(shot):
+            journal.add_shot(shot, copy.picture, copy.embedding)
+
+    def _absorb_bookmark(self, theirs: Bookmark | None, shared: bool) -> None:
+        if theirs is None:
+            return
+        journal = self._journal
+        whole = journal.counts[theirs.stream] >= theirs.entries
+        if shared or not whole:
+            self._bookmarks[theirs.stream] = theirs
+        if whole and _progress(theirs) > _progress(journal.bookmark(theirs.stream)):
+            journal.move_bookmark(theirs)
+
+
+def _progress(bookmark: Bookmark) -> tuple[int, int]:
+    return bookmark.next_offset, bookmark.expired

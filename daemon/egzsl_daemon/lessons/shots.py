@@ -7,10 +7,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from egzsl_daemon import limits
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import ModelFolder
-from egzsl_daemon.errors import BadInputError, UserError
+from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.learning.curriculum import Curriculum
 from egzsl_daemon.lessons.entries import Embedding, Teaching
 from egzsl_daemon.lessons.journal import Journal
@@ -27,11 +26,14 @@ KEPT_BYTES = 200_000
 
 
 class Shots:
-    def __init__(self, journal: Journal, model: ModelFolder, encoder: ImageEncoder) -> None:
+    def __init__(
+        self, journal: Journal, model: ModelFolder, encoder: ImageEncoder, group: str = ""
+    ) -> None:
         self.space = Space(model.manifest.name, model.manifest.dimension)
         self._journal = journal
         self._manifest = model.manifest
         self._encoder = encoder
+        self._group = group
 
     def admit(self, label: Label, cameras: Mapping[str, CameraSetup]) -> Teaching:
         """Keep a label's picture or embedding, and return what goes into the log."""
@@ -39,32 +41,59 @@ class Shots:
         if content is not None:
             box = _region_box(label, cameras) if isinstance(content, bytes) else None
             shot = shot_id(content, box)
-            if not self._journal.has_shot(shot):
-                if max(len(self._journal.pictured), len(self._journal.embeddings)) >= limits.SHOTS:
-                    raise BadInputError(f"there are {limits.SHOTS:,} shots, which is the limit")
-                if isinstance(content, bytes):
-                    self._journal.add_shot(shot, kept_picture(content, box), None)
-                else:
-                    self._journal.add_shot(
-                        shot, None, Embedding(self.space.model, content.tobytes())
-                    )
-        return Teaching(label.name, shot, label.description, label.background)
+            if self._journal.has_shot(shot):
+                pass
+            elif isinstance(content, bytes):
+                self._journal.add_shot(shot, kept_picture(content, box), None)
+            else:  # whatever its model: another replica, or the next start, may have that one
+                user = self._group if (label.model, len(content)) == self.space else ""
+                embedding = Embedding(label.model or "", content.tobytes(), user)
+                self._journal.add_shot(shot, None, embedding)
+        about = label.description, label.background, label.lesson, label.camera, label.model
+        return Teaching(label.name, shot, *about)
+
+    def misfit(self, teaching: Teaching) -> str | None:
+        """Why this daemon cannot use the embedding that a label has brought."""
+        embedding = self._journal.embeddings.get(teaching.shot or "")
+        if embedding is None or teaching.model is None or self._fits(embedding, [teaching.model]):
+            return None
+        return (
+            f"the embedding is of {teaching.model!r}, with {len(embedding.vector) // 4} numbers; "
+            f'this daemon needs "model": "{self.space.model}" and {self.space.dimension}, '
+            "so it keeps the shot and does not use it"
+        )
+
+    def stranded(self, syllabus: Syllabus, *, once_served: bool = False) -> str | None:
+        """Tells of shots that came as embeddings of another model, and so cannot be used."""
+        embeddings = self._journal.embeddings
+        shots = [
+            shot
+            for shot in syllabus.shots.keys() & embeddings.keys() - self._journal.pictured
+            if not self._is_encoded(shot, syllabus)
+            and (not once_served or embeddings[shot].served_by in (None, self._group))
+        ]
+        if not shots:
+            return None
+        names = sorted({syllabus.classes[syllabus.shots[shot].class_id].name for shot in shots})
+        return (
+            f"{len(shots)} shots (of {', '.join(map(repr, names[:5]))}) were taught as embeddings "
+            f"of {embeddings[min(shots)].made_by}, so {self.space.model} has no pictures to "
+            "encode; go back to that model, or forget those classes first"
+        )
 
     def curriculum(
         self, syllabus: Syllabus, between_batches: Callable[[], None] = lambda: None
     ) -> Curriculum:
         """Encodes the shots that need it: new ones, and all after a change of model."""
-        self._refuse_foreign_embeddings(syllabus)
-        unencoded = [
-            s for s in syllabus.shots if s in self._journal.pictured and not self._is_encoded(s)
-        ]
+        pictured = filter(self._journal.pictured.__contains__, syllabus.shots)
+        unencoded = [shot for shot in pictured if not self._is_encoded(shot, syllabus)]
         if len(unencoded) > 100:
             log.info("Encoding %d shots with %s", len(unencoded), self.space.model)
         size = self._encoder.batch_size
         for start in range(0, len(unencoded), size):
             self._encode(unencoded[start : start + size])
             between_batches()
-        shots = {shot: at for shot, at in syllabus.shots.items() if self._is_encoded(shot)}
+        shots = {s: at for s, at in syllabus.shots.items() if self._is_encoded(s, syllabus)}
         vectors = b"".join(self._journal.embeddings[shot].vector for shot in shots)
         index = {class_id: number for number, class_id in enumerate(syllabus.classes)}
         return Curriculum(
@@ -76,10 +105,24 @@ class Shots:
             closed_sessions=syllabus.closed_sessions,
         )
 
-    def _is_encoded(self, shot: str) -> bool:
+    def lost(self, syllabus: Syllabus) -> int:
+        """How many shots have neither an embedding nor a picture that can be encoded."""
+        journal = self._journal
+        return sum(
+            not self._is_encoded(shot, syllabus)
+            and (shot in journal.pictured or shot not in journal.embeddings)
+            for shot in syllabus.shots
+        )
+
+    def _is_encoded(self, shot: str, syllabus: Syllabus) -> bool:
         embedding = self._journal.embeddings.get(shot)
-        ours = (self._manifest.fingerprint, self.space.model)
-        return embedding is not None and embedding.made_by in ours
+        return embedding is not None and (
+            embedding.made_by == self._manifest.fingerprint
+            or self._fits(embedding, [embedding.made_by, *syllabus.models.get(shot, ())])
+        )
+
+    def _fits(self, embedding: Embedding, models: list[str]) -> bool:
+        return self.space.model in models and len(embedding.vector) == 4 * self.space.dimension
 
     def _encode(self, shots: list[str]) -> None:
         pixels = {}
@@ -93,22 +136,6 @@ class Shots:
         for shot, vector in zip(pixels, vectors, strict=True):
             self._journal.set_embedding(
                 shot, Embedding(self._manifest.fingerprint, vector.tobytes())
-            )
-
-    def _refuse_foreign_embeddings(self, syllabus: Syllabus) -> None:
-        journal = self._journal
-        stranded = [
-            shot
-            for shot in syllabus.shots.keys() & journal.embeddings.keys() - journal.pictured
-            if not self._is_encoded(shot)
-        ]
-        if stranded:
-            model = journal.embeddings[stranded[0]].made_by
-            names = sorted({syllabus.classes[syllabus.shots[s].class_id].name for s in stranded})
-            raise UserError(
-                f"{len(stranded)} shots (of {', '.join(map(repr, names[:5]))}) were taught as "
-                f"embeddings of {model}, so {self.space.model} has no pictures to encode; "
-                "go back to that model, or forget those classes first"
             )
 
 

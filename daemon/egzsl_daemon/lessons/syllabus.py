@@ -1,232 +1,190 @@
 """What the labels log adds up to. A pure function of the log, and so the same on every replica."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-
-from msgspec import structs
+from functools import cached_property
+from typing import NamedTuple
 
 from egzsl_daemon import limits
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.learning.curriculum import TaughtClass
-from egzsl_daemon.lessons.entries import Entry, Position, Teaching
+from egzsl_daemon.lessons.camera_setups import patched, with_class_renamed
+from egzsl_daemon.lessons.classes import Classes
+from egzsl_daemon.lessons.entries import Entry, Position, Stream, Teaching, in_order
+from egzsl_daemon.lessons.sessions import Change, Placement, Session, Sessions
 from egzsl_daemon.messages import commands
-from egzsl_daemon.messages.commands import CameraSetup, Close, Undo
+from egzsl_daemon.messages.commands import CameraSetup, Undo
 from egzsl_daemon.text import class_key, class_name
 
 
-class Placement(NamedTuple):
-    class_id: str
-    session: int
-
-
-@dataclass
-class Session:
-    """What one learning session changed."""
-
-    number: int
-    timestamp: int
-    shots: dict[str, Placement | None] = field(default_factory=dict)
-    """Each with its place before."""
-    classes: list[str] = field(default_factory=list)
-    """The ids of those that it added."""
-    traits: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """The descriptions and background flags that it set, by class id."""
-    through: dict[int, int] = field(default_factory=dict)
-    """The offset of its last change, by partition."""
-    undone: bool = False
+class OrderedRollback(NamedTuple):
+    epoch: int
+    """Grows with each rollback. Evolution from an earlier epoch is void."""
+    checkpoint: int | None
+    position: Position
 
 
 class Syllabus:
+    """Read the cached properties only after the last `apply`."""
+
     def __init__(self, entries: Iterable[Entry], given_classes: Sequence[str] = ()) -> None:
-        self.classes: dict[str, TaughtClass] = {}
-        self.shots: dict[str, Placement] = {}
-        self.sessions: dict[int, Session] = {}
         self.cameras: dict[str, CameraSetup] = {}
         self.paused = False
-        self.epoch = 0
-        """The clock of the latest rollback. Evolution from an earlier epoch is void."""
-        self.rollback_to: int | None = None
+        self.rollbacks: list[OrderedRollback] = []
         self.refused: dict[Position, str] = {}
-        self.introducing: set[Position] = set()
-        """The entries that added a shot, as opposed to repeating or moving one."""
-        self._ids: dict[str, str] = {}
-        self._lives: Counter[str] = Counter()
+        self.introductions: dict[str, Position] = {}
+        """The entry that last added each shot, as opposed to repeating or moving it."""
+        self.models: defaultdict[str, dict[str, Position]] = defaultdict(dict)
+        """For a shot that came as an embedding: each encoder that was named, and where first."""
+        self._classes = Classes(given_classes)
+        self._sessions = Sessions()
+        self._latest_changes: list[Change] = []
+        self._taught_at: dict[Stream, int] = {}
+        self._needless: list[Entry] = []
+        self.entries = in_order(entries)
+        for entry in self.entries:
+            self.apply(entry)
 
-        for name in given_classes:
-            self._class_named(name, session=0)
-        ordered = sorted(entries, key=lambda entry: (entry.clock, entry.position))
-        session_of, self.closed_sessions, self.unclosed = _number_sessions(ordered)
-        for entry in ordered:
-            try:
-                self._apply(entry, session_of.get(entry.position, 0))
-            except BadInputError as error:
-                self.refused[entry.position] = str(error)
+    @cached_property
+    def classes(self) -> dict[str, TaughtClass]:
+        return self._classes.served()
+
+    @property
+    def shots(self) -> dict[str, Placement]:
+        return self._classes.shots
+
+    @cached_property
+    def sessions(self) -> dict[int, Session]:
+        """Those that changed something, by number."""
+        return {number: each for number, each in self._sessions.all.items() if each.changes}
+
+    @cached_property
+    def undoable(self) -> set[int]:
+        """The sessions whose undoing would change something."""
+        return self._classes.sessions_in_force()
+
+    @property
+    def open_sessions(self) -> list[Session]:
+        return list(self._sessions.open.values())
+
+    @property
+    def closed_sessions(self) -> int:
+        return self._sessions.closed_through
+
+    @property
+    def epoch(self) -> int:
+        return self.rollbacks[-1].epoch if self.rollbacks else 0
+
+    @cached_property
+    def idle(self) -> dict[Position, bool]:
+        """The entries that changed nothing, and whether the log means the same without each."""
+        found = [*self._sessions.idle_labels(), *((entry, True) for entry in self._needless)]
+        named_a_model = {at for models in self.models.values() for at in models.values()}
+        return {
+            entry.position: needless and entry.position not in self.refused
+            for entry, needless in found
+            # The bookmarks of format 1 count every entry.
+            if entry.sequence >= 0 and entry.position not in named_a_model
+        }
+
+    def session_of_lesson(self, lesson: str) -> Session | None:
+        return self._sessions.named.get(lesson)
 
     def warning(self) -> str | None:
         """A camera may be limited to classes that are yet to be taught, or that are mistyped."""
+        keys = {class_key(each.name) for each in self.classes.values()}
         for setup in self.cameras.values():
             for names in (setup.classes, *(region.classes for region in setup.regions.values())):
-                if absent := [name for name in names or () if class_key(name) not in self._ids]:
+                if absent := [name for name in names or () if class_key(name) not in keys]:
                     return f"the camera {setup.camera!r} names {absent[0]!r}, which is not a class"
         return None
 
-    def _apply(self, entry: Entry, session: int) -> None:
+    def apply(self, entry: Entry) -> None:
+        try:
+            self._apply(entry)
+        except BadInputError as error:
+            self.refused[entry.position] = str(error)
+
+    def _apply(self, entry: Entry) -> None:
+        if isinstance(entry.record, commands.Forget | commands.Remove | Undo):
+            self._refuse_if_order_is_unknown(entry)
         match entry.record:
             case Teaching() as teaching:
-                current = self.sessions.get(session) or Session(session, entry.clock // 1000)
-                if teaching.shot not in self.shots:
-                    self.introducing.add(entry.position)
-                if self._teach(teaching, current):
-                    current.through[entry.position[1]] = entry.position[2]
-                    self.sessions[session] = current
+                self._teach(entry, teaching)
+            case commands.Close() as close:
+                if not self._sessions.close(close):
+                    self._needless.append(entry)
             case commands.Rename(name, to):
-                self._rename(self._existing(name), class_name(to))
+                self._classes.rename(name, to, entry.given)
+                self.cameras = {
+                    camera: with_class_renamed(setup, class_key(name), class_name(to))
+                    for camera, setup in self.cameras.items()
+                }
             case commands.Forget(name):
-                self._forget(self._existing(name))
+                self._classes.forget(name, entry.given)
             case commands.Remove(shot):
-                self._placement(shot)
-                del self.shots[shot]
+                self._classes.remove(shot)
             case commands.Relabel(shot, to):
-                taught_in = self._placement(shot).session
-                self.shots[shot] = Placement(self._class_named(to, taught_in).id, taught_in)
-            case Undo(number):
-                self._undo(self._undoable(number))
+                self._classes.relabel(shot, to)
+            case Undo() as undo:
+                self._undo(undo)
             case commands.Rollback(checkpoint):
-                self.epoch, self.rollback_to = entry.clock, checkpoint
+                # Checkpoints of format 1 hold the entry's clock as their epoch.
+                epoch = entry.clock if entry.sequence < 0 else self.epoch + 1
+                self.rollbacks.append(OrderedRollback(epoch, checkpoint, entry.position))
             case commands.Pause() | commands.Resume() as switch:
                 self.paused = isinstance(switch, commands.Pause)
             case CameraSetup() as setup:
-                if setup.camera not in self.cameras and len(self.cameras) >= limits.CAMERAS:
-                    raise BadInputError(f"there are {limits.CAMERAS:,} cameras, which is the limit")
-                self.cameras[setup.camera] = setup
+                self._set_up(setup)
+            case commands.Patch(camera) as patch:
+                self._set_up(patched(self.cameras.get(camera, CameraSetup(camera)), patch))
 
-    def _teach(self, teaching: Teaching, session: Session) -> bool:
-        """Says whether anything changed."""
-        before = self.classes.get(self._ids.get(class_key(teaching.label), ""))
-        taught = self._class_named(teaching.label, session.number)
-        if before is None:
-            session.classes.append(taught.id)
-        said: dict[str, Any] = {
-            "description": teaching.description,
-            "background": teaching.background,
-        }
-        if traits := {k: v for k, v in said.items() if v not in (None, getattr(taught, k))}:
-            self.classes[taught.id] = taught = replace(taught, **traits)
-            session.traits.setdefault(taught.id, {}).update(traits)
-        placed = self.shots.get(teaching.shot or "")
-        if teaching.shot is None or (placed and placed.class_id == taught.id):
-            return taught != before
-        self.shots.pop(teaching.shot, None)  # a later label corrects an earlier one
-        self.shots[teaching.shot] = Placement(taught.id, session.number)
-        session.shots.setdefault(teaching.shot, placed)
-        return True
+    def _teach(self, entry: Entry, teaching: Teaching) -> None:
+        change, shot = Change(entry), teaching.shot
+        if teaching.lesson is None:  # even if it changes nothing, for the sessions' numbers
+            self._sessions.add(change, None)
+        self._classes.teach(teaching, change)
+        if shot and teaching.model:
+            self.models[shot].setdefault(teaching.model, entry.position)
+        if change.shot and change.taken_from is None:
+            self.introductions[change.shot] = entry.position
+        if change.class_id:
+            self._latest_changes.append(change)
+            self._taught_at[entry.position[:2]] = entry.sequence
+        if teaching.lesson is not None and change.class_id:
+            self._sessions.add(change, teaching.lesson)
+        elif teaching.lesson is not None:
+            self._needless.append(entry)
 
-    def _class_named(self, name: str, session: int) -> TaughtClass:
-        name = class_name(name)
-        key = class_key(name)
-        if key not in self._ids:
-            if len(self.classes) >= limits.CLASSES:
-                raise BadInputError(f"there are {limits.CLASSES:,} classes, which is the limit")
-            self._lives[key] += 1
-            class_id = self._ids[key] = f"{key}/{self._lives[key]}"
-            self.classes[class_id] = TaughtClass(class_id, name, session=session)
-        return self.classes[self._ids[key]]
-
-    def _rename(self, taught: TaughtClass, name: str) -> None:
-        old, new = class_key(taught.name), class_key(name)
-        if new != old and new in self._ids:
-            other = self.classes[self._ids[new]]
-            # A user who renames a class may well update --classes to match.
-            if other.session != 0 or self._has_shots(other):
-                raise BadInputError(f"there is a class named {other.name!r} already")
-            self._forget(other)
-        del self._ids[old]
-        self._ids[new] = taught.id
-        self.classes[taught.id] = replace(taught, name=name)
-
-        def renamed(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
-            return names and tuple(name if class_key(each) == old else each for each in names)
-
-        for camera, setup in self.cameras.items():
-            regions = {
-                key: structs.replace(region, classes=renamed(region.classes))
-                for key, region in setup.regions.items()
-            }
-            self.cameras[camera] = structs.replace(
-                setup, classes=renamed(setup.classes), regions=regions
-            )
-
-    def _forget(self, taught: TaughtClass) -> None:
-        del self.classes[taught.id], self._ids[class_key(taught.name)]
-        self.shots = {shot: at for shot, at in self.shots.items() if at.class_id != taught.id}
-
-    def _undo(self, session: Session) -> None:
-        session.undone = True
-        for shot, earlier in session.shots.items():
-            if shot not in self.shots or self.shots[shot].session != session.number:
-                continue
-            while earlier and self.sessions[earlier.session].undone:
-                earlier = self.sessions[earlier.session].shots[shot]
-            if earlier and earlier.class_id in self.classes:
-                self.shots[shot] = earlier
-            else:
-                del self.shots[shot]
-        standing = [each for each in self.sessions.values() if not each.undone]
-        for class_id in session.traits.keys() & self.classes.keys():
-            traits: dict[str, Any] = {"description": "", "background": False}
-            for each in standing:
-                traits |= each.traits.get(class_id, {})
-            self.classes[class_id] = replace(self.classes[class_id], **traits)
-        in_use = {placement.class_id for placement in self.shots.values()}
-        in_use.update(*(each.traits for each in standing))
-        for taught in list(self.classes.values()):
-            origin = self.sessions.get(taught.session)
-            if origin and origin.undone and taught.id not in in_use:
-                self._forget(taught)
-
-    def _undoable(self, number: int | None) -> Session:
-        standing = {key: session for key, session in self.sessions.items() if not session.undone}
-        chosen = max(standing, default=0) if number is None else number
-        if chosen not in standing:
-            which = "" if number is None else f" {number}"
+    def _undo(self, undo: Undo) -> None:
+        sessions, latest = self._sessions, self._latest_changes
+        while latest and latest[-1].undone:
+            latest.pop()
+        if undo.lesson is not None:
+            session, which = sessions.named.get(undo.lesson), f" named {undo.lesson!r}"
+        else:
+            sessions.open.pop(None, None)  # it may well mean the session that is still open
+            number = latest[-1].session if latest and undo.session is None else undo.session
+            session = sessions.all.get(number or 0)
+            which = "" if undo.session is None else f" {number}"
+        if session is None or session.undone or not session.changes:
             raise BadInputError(f"there is no learning session{which} to undo")
-        return standing[chosen]
+        session.undone = True
+        sessions.open.pop(session.lesson, None)
+        self._classes.undo(session.changes)
 
-    def _existing(self, name: str) -> TaughtClass:
-        if class_key(name) not in self._ids:
-            raise BadInputError(f"there is no class named {name!r}")
-        return self.classes[self._ids[class_key(name)]]
+    def _set_up(self, setup: CameraSetup) -> None:
+        if setup.camera not in self.cameras and len(self.cameras) >= limits.CAMERAS:
+            raise BadInputError(f"there are {limits.CAMERAS:,} cameras, which is the limit")
+        self.cameras[setup.camera] = setup
 
-    def _placement(self, shot: str) -> Placement:
-        if shot not in self.shots:
-            raise BadInputError(f"there is no shot with the id {shot!r}")
-        return self.shots[shot]
-
-    def _has_shots(self, taught: TaughtClass) -> bool:
-        return any(placement.class_id == taught.id for placement in self.shots.values())
-
-
-def _number_sessions(ordered: list[Entry]) -> tuple[dict[Position, int], int, list[Entry]]:
-    """Each teaching's session, the count of closed sessions, and the teachings of the open one."""
-    session_of: dict[Position, int] = {}
-    closed = 0
-    unclosed: list[Entry] = []
-    for entry in ordered:
-        match entry.record:
-            case Teaching():
-                unclosed.append(entry)
-                continue
-            case Close(through):
-                covered = [e for e in unclosed if e.position[2] <= through.get(e.position[1], -1)]
-            case Undo():  # it may well mean the session that is still open
-                covered = unclosed
-            case _:
-                continue
-        if covered:  # a later record for the same offsets finds nothing left to close
-            closed += 1
-            session_of |= {teaching.position: closed for teaching in covered}
-            unclosed = [teaching for teaching in unclosed if teaching.position not in session_of]
-    session_of |= {teaching.position: closed + 1 for teaching in unclosed}
-    return session_of, closed, unclosed
+    def _refuse_if_order_is_unknown(self, entry: Entry) -> None:
+        topic, partition, _ = entry.position
+        if entry.since is not None and any(
+            stream[0] == topic and stream[1] != partition and sequence >= entry.since
+            for stream, sequence in self._taught_at.items()
+        ):
+            raise BadInputError(
+                "labels arrived on another partition at the same time, and it might erase ones "
+                "that were sent after it; send it again, best to partition 0"
+            )

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, UnsetType, field
 
 from egzsl_daemon import limits
 
@@ -44,7 +44,12 @@ class Relabel(Op, frozen=True):
 
 class Undo(Op, frozen=True):
     session: Count | None = None
-    """None means the latest that has not been undone."""
+    lesson: Name | None = None
+    """With neither, it means the session that changed something last and has not been undone."""
+
+    def __post_init__(self) -> None:
+        if self.session is not None and self.lesson is not None:
+            raise ValueError('give "session" or "lesson", not both')
 
 
 class Rollback(Op, frozen=True):
@@ -61,8 +66,16 @@ class Resume(Op, frozen=True):
 
 
 class Close(Op, frozen=True):
-    through: Annotated[dict[Count, Count], Meta(max_length=1_000)]
-    """The last offset, by partition, of the learning session that this record ends."""
+    through: Annotated[dict[Count, Count], Meta(max_length=1_000)] = {}
+    """The last offset, by partition, of the learning sessions that this record ends."""
+    lesson: Name | None = None
+    """Ends this one alone."""
+
+
+def _check_box(box: Box) -> None:
+    left, top, right, bottom = box
+    if round(min(right - left, bottom - top), 9) < SMALLEST_REGION:  # 0.03 - 0.02 is a hair less
+        raise ValueError("a box is left, top, right, bottom, and at least 0.01 wide and high")
 
 
 class Region(Strict, frozen=True):
@@ -71,8 +84,7 @@ class Region(Strict, frozen=True):
     classes: Names | None = None
 
     def __post_init__(self) -> None:
-        if self.shortest_side < SMALLEST_REGION:
-            raise ValueError("a box is left, top, right, bottom, and at least 0.01 wide and high")
+        _check_box(self.box)
 
     @property
     def shortest_side(self) -> float:
@@ -89,6 +101,29 @@ class CameraSetup(Op, frozen=True, tag="camera"):
     reuse: bool = True
 
 
-Command = (
-    Rename | Forget | Remove | Relabel | Undo | Rollback | Pause | Resume | Close | CameraSetup
-)
+class RegionParts(Strict, frozen=True):
+    box: Box | UnsetType = UNSET
+    classes: Names | UnsetType | None = UNSET
+
+    def __post_init__(self) -> None:
+        if self.box is not UNSET:
+            _check_box(self.box)
+
+
+class SetupParts(Strict, frozen=True):
+    classes: Names | UnsetType | None = UNSET
+    regions: dict[Name, RegionParts | None] = {}
+    """None stands for no such region."""
+    reuse: bool | UnsetType = UNSET
+
+
+class Patch(Op, frozen=True):
+    """Changes some parts of a camera's set-up, provided that others are as its sender saw them."""
+
+    camera: Name
+    set: SetupParts
+    expect: SetupParts = field(default_factory=SetupParts)
+
+
+ClassCommand = Rename | Forget | Remove | Relabel | Undo | Close
+Command = ClassCommand | Rollback | Pause | Resume | CameraSetup | Patch

@@ -1,7 +1,9 @@
 """A message on the labels topic: a shot, a class by name, or a command."""
 
+import difflib
 import hashlib
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
@@ -25,6 +27,7 @@ from egzsl_daemon.messages.payload import (
 from egzsl_daemon.text import bounded, class_name
 
 COMMAND_BYTES = 500_000  # so that its copy on the state topic fits Kafka's default limit
+_WHERE_A_SHOT_GOES = 'a shot goes in "image" or "embedding"'
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class Label:
     background: bool | None = None
     camera: str | None = None
     region: str | None = None
+    lesson: str | None = None
+    model: str | None = None
+    """The encoder that made an embedding."""
 
 
 class _Body(Payload):
@@ -45,13 +51,16 @@ class _Body(Payload):
     background: bool | None = None
     camera: Name | None = None
     region: Name | None = None
+    lesson: Name | int | None = None
 
 
 _body_decoder = msgspec.json.Decoder(_Body)
+_fields_decoder = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _command_decoder: msgspec.json.Decoder[Command] = msgspec.json.Decoder(Command)
 
 
-def parse_label(message: Message, space: Space) -> Label | Command:
+def parse_label(message: Message) -> Label | Command:
+    """What it says does not depend on the reader's model."""
     value, headers = value_of(message), headers_of(message)
     in_json = is_json(value)
     body = decode_json(value, _body_decoder) if in_json else _Body()
@@ -62,14 +71,34 @@ def parse_label(message: Message, space: Space) -> Label | Command:
     name = header_text(headers, "label") if body.label is None else str(body.label)
     if name is None:
         raise BadInputError('it names no class: add a "label" header or JSON field, or an "op"')
-    return Label(
+    if body.embedding is not None and not body.model:
+        raise BadInputError('the embedding names no model; add "model"')
+    space = Space(bounded(body.model or "", "model's name"), len(body.embedding or ()))
+    label = Label(
         class_name(name),
         body.content(space) if in_json else value,
         body.description and bounded(body.description, "description", limits.DESCRIPTION_LENGTH),
         body.background,
         body.camera or header_text(headers, "camera"),
         body.region or header_text(headers, "region"),
+        header_text(headers, "lesson") if body.lesson is None else str(body.lesson),
+        None if body.embedding is None else body.model,
     )
+    if in_json:
+        _check_fields(decode_json(value, _fields_decoder), label)
+    return label
+
+
+def _check_fields(fields: Iterable[str], label: Label) -> None:
+    """A sender's own fields may ride along with a shot. Without one, any could be the shot."""
+    known = _Body.__struct_fields__
+    for field in (field[:50] for field in fields if field not in known):
+        guesses = difflib.get_close_matches(field.lower(), known, 1, 0.85)
+        if guesses or label.content is None:
+            advice = f"did you mean {guesses[0]!r}?" if guesses else _WHERE_A_SHOT_GOES
+            raise BadInputError(f"a label has no field {field!r}; {advice}")
+    if label.content is None and label.region is not None:
+        raise BadInputError(f"it names a region and holds no shot; {_WHERE_A_SHOT_GOES}")
 
 
 def parse_command(value: bytes) -> Command:

@@ -126,11 +126,11 @@ class Daemon:
         settings, reporting = self.settings, (self.problems, self.metrics)
         # Evolution is kept apart by all that it depends on, so two kinds can never mix.
         lineage = f"{model.manifest.fingerprint[:16]}-{settings.head}-{settings.evolve}"
-        pool = Pool(StateTopic(settings.site), lineage)
+        pool = Pool(StateTopic.of_group(settings.site), lineage)
         shelf = Shelf(self.folder.checkpoints / lineage)
         archivist = Archivist(settings.site.cluster, shelf, pool, *reporting)
-        shots, text = Shots(self.journal, model, encoder), TextEncoder(model)
-        teacher = Teacher(settings, self.journal, shots, text, pool.absorb, *reporting)
+        shots, text = Shots(self.journal, model, encoder, settings.site.group), TextEncoder(model)
+        teacher = Teacher(settings, self.folder, self.journal, shots, text, pool.absorb, *reporting)
         for worker in (teacher, archivist):
             worker.start()
             self.workers.append(worker)

@@ -8,15 +8,21 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
+from egzsl_daemon.errors import UserError
 from egzsl_daemon.kafka.outbox import Outbox, Record
 from egzsl_daemon.learning.learner import Progress
-from egzsl_daemon.lessons.lesson import Lesson
+from egzsl_daemon.lessons.lesson import LISTED, Lesson, Report
+from egzsl_daemon.lessons.syllabus import OrderedRollback
 from egzsl_daemon.messages.outputs import ModelEvent, encode
 from egzsl_daemon.monitoring.metrics import Metrics
 from egzsl_daemon.service.archivist import Archivist
+from egzsl_daemon.service.dead_letters import DeadLetters
 from egzsl_daemon.service.settings import Settings
 from egzsl_daemon.serving.batch import Notes
 from egzsl_daemon.serving.model import Model
+from egzsl_daemon.state.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +33,9 @@ POOLING_SHARE = 0.05
 # Most preparations end within this, and are not worth another turn of the loop.
 BRIEF_SECONDS = 0.005
 MOST_DEFERRED_FRAMES = 2_048
+# For another replica to answer a rollback to a checkpoint that this one does not hold.
+ROLLBACK_SECONDS = 5.0
+SUMMARY_SECONDS = 1.0
 
 
 @dataclass
@@ -52,7 +61,7 @@ class Steward:
     ) -> None:
         self.model = model
         self.evolution: dict[str, Any] = {}
-        """The learner's summary as of the last model event, for other threads to read."""
+        """The learner's summary as of the last second, for other threads to read."""
         self.recent_events: deque[ModelEvent] = deque(maxlen=50)
         self._settings = settings
         self._replica = replica
@@ -65,20 +74,31 @@ class Steward:
         self._pool_at = 0.0
         self._aside = ThreadPoolExecutor(1, "prepare")
         self._change: Change | None = None
+        self._summary_at = 0.0
+        self._heeded_epoch = 0
+        self._awaited: list[tuple[OrderedRollback, float]] = []
+        topics = settings.site.topics
+        self._dead_letters = DeadLetters(topics, topics.labels, metrics)
 
     def start(self) -> None:
         if checkpoint := self.archivist.shelf.newest():
             self.model.restore(checkpoint)
             self.archivist.written_at = checkpoint.header.id / 1000
             log.info("Going on from checkpoint %d", checkpoint.header.id)
-        self._obey_rollback(set())
+        rolled_back = self._obey_rollbacks()
         self._pool()
         renewal = self.model.learner.renew()
+        self._announce_sessions(self.model.lesson.reports[-LISTED:-1], {})
         self._announce("start")
+        if rolled_back and self.model.lesson.new_rollbacks:
+            self._announce("rollback", rolled_back)
         self._note(renewal)
 
     def tend(self, lesson: Lesson, owned: set[int]) -> None:
         if self._change is None:
+            self._refuse_unanswered_rollbacks()
+            if time.monotonic() >= self._summary_at:
+                self._summarise()
             pooled = False
             if lesson is self.model.lesson:
                 pooled = self._pool()
@@ -132,20 +152,23 @@ class Steward:
             return
         change.prepared.result()
         if change.lesson is not self.model.lesson:
-            self._adopt(change.lesson, owned)
+            self._adopt(change.lesson)
         self._note(self.model.learner.renew())
         if self._checkpoint_is_due():
             self._checkpoint(owned, final=set())
         for notes in change.deferred:
             self.learn(notes)
 
-    def _adopt(self, lesson: Lesson, owned: set[int]) -> None:
+    def _adopt(self, lesson: Lesson) -> None:
         if lesson.digest != self.model.lesson.digest:
             curriculum = lesson.taught.curriculum
             counts = len(curriculum.classes), len(curriculum.shot_ids)
             log.info("Now serving %d classes, taught with %d shots", *counts)
+        last = self.model.lesson
         self.model.adopt(lesson)
-        rolled_back = self._obey_rollback(owned)
+        ended = [report for report in lesson.reports[:-1] if report not in last.reports]
+        self._announce_sessions(ended, last.labels_through)
+        rolled_back = self._obey_rollbacks()
         detail = rolled_back or lesson.syllabus.warning() or ""
         self._announce("rollback" if rolled_back else "lesson", detail)
 
@@ -169,34 +192,79 @@ class Steward:
         started = time.monotonic()
         if started < self._pool_at:
             return False
-        if newer := self.archivist.pool.take(self.model.epoch, self.model.age):
+        pool = self.archivist.pool
+        if (epoch := pool.newest_epoch(self.model.lesson.syllabus.epoch)) > self.model.epoch:
+            self._count_rollback("Evolution is back at another replica's checkpoint.")
+            self.model.follow_rollback(epoch)
+            self._evolved = True
+        if newer := pool.take(self.model.epoch, self.model.age):
             self.model.merge(newer)
             self._pool_at = started + (time.monotonic() - started) / POOLING_SHARE
             self._evolved |= any(checkpoint.shards for checkpoint in newer)
         return bool(newer)
 
-    def _obey_rollback(self, owned: set[int]) -> str:
-        """Says what it did, if anything."""
-        syllabus = self.model.lesson.syllabus
-        if syllabus.epoch == self.model.epoch:
-            return ""
-        wanted = syllabus.rollback_to
-        # Replicas checkpoint at their own times, so each takes its last one up to the time named.
-        target = None if wanted is None else self.archivist.shelf.newest(up_to=wanted)
-        where = f"checkpoint {target.header.id}" if target else "the taught model"
-        done = f"Evolution is back at {where}."
-        if self.model.learner.partitions or target:  # else it is old news to a new replica
-            log.info("%s", done)
-            self._metrics.rollbacks.labels("command").inc()
-        self.model.roll_back(target)
-        self._evolved = True
-        self._save(owned, set())
+    def _obey_rollbacks(self) -> str:
+        """Says what it did, if anything.
+
+        Only the replica that holds the checkpoint can act. It shares it, and the others follow.
+        """
+        lesson, done = self.model.lesson, ""
+        for rollback in lesson.syllabus.rollbacks:
+            if rollback.epoch <= max(self.model.epoch, self._heeded_epoch):
+                continue
+            self._heeded_epoch = rollback.epoch
+            target = self._held(rollback.checkpoint) if rollback.checkpoint else None
+            if rollback.checkpoint and target is None:
+                if rollback.position in lesson.new_rollbacks:
+                    self._awaited.append((rollback, time.monotonic() + ROLLBACK_SECONDS))
+                continue
+            where = f"checkpoint {target.header.id}" if target else "the taught model"
+            done = f"Evolution is back at {where}."
+            self._count_rollback(done)
+            self.model.roll_back(rollback.epoch, target)
+            self._evolved = True
+            self._save(self.model.partitions if target else set(), set())
         return done
 
-    def _announce(self, reason: str, detail: str = "") -> None:
-        lesson = self.model.lesson
+    def _held(self, checkpoint_id: int) -> Checkpoint | None:
+        try:
+            return self.archivist.shelf.read(checkpoint_id)
+        except UserError as error:
+            log.warning("%s", error)
+            return None
+
+    def _count_rollback(self, what: str) -> None:
+        if self.model.partitions:  # else it is old news to a new replica
+            log.info("%s", what)
+            self._metrics.rollbacks.labels("command").inc()
+
+    def _refuse_unanswered_rollbacks(self) -> None:
+        while self._awaited and time.monotonic() >= self._awaited[0][1]:
+            (epoch, checkpoint, (_, partition, offset)), _ = self._awaited.pop(0)
+            if epoch > self.model.epoch:
+                why = f"no running replica holds checkpoint {checkpoint}; nothing was rolled back"
+                self._outbox.send([self._dead_letters.record(partition, offset, why)])
+                self._outbox.flush(2)  # its sender looks for it on hearing the event
+                self._announce("refusal", why)
+
+    def _summarise(self) -> None:
         self.evolution = self.model.learner.summary()
-        event = ModelEvent(
+        self._summary_at = time.monotonic() + SUMMARY_SECONDS
+
+    def _announce_sessions(self, reports: list[Report], through: dict[int, int]) -> None:
+        """An event holds one report. The last one says that the labels have been applied."""
+        for report in reports:
+            self._send(replace(self._event("lesson", ""), session=report, labels_through=through))
+
+    def _announce(self, reason: str, detail: str = "") -> None:
+        self._summarise()
+        self._send(event := self._event(reason, detail))
+        if reason != "checkpoint":  # which would crowd out the rest
+            self.recent_events.append(event)
+
+    def _event(self, reason: str, detail: str) -> ModelEvent:
+        lesson = self.model.lesson
+        return ModelEvent(
             replica=self._replica,
             model_version=self.model.version,
             labels_through=lesson.labels_through,
@@ -208,7 +276,7 @@ class Steward:
             labels_lost=lesson.labels_lost,
             session=lesson.reports[-1] if lesson.reports else None,
         )
-        if reason != "checkpoint":  # which would crowd out the rest
-            self.recent_events.append(event)
+
+    def _send(self, event: ModelEvent) -> None:
         events = self._settings.site.topics.events
         self._outbox.send([Record(events.name, self._replica.encode(), encode(event))])

@@ -3,19 +3,25 @@
 import logging
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 from confluent_kafka import Message
+from msgspec.structs import replace
 
 from egzsl_daemon.encoder.text import TextEncoder
+from egzsl_daemon.errors import UserError
 from egzsl_daemon.kafka.catalog import UnavailableError
 from egzsl_daemon.kafka.outbox import FULL_AT, Outbox
 from egzsl_daemon.learning.report import Review, review
 from egzsl_daemon.learning.taught import teach
-from egzsl_daemon.lessons.entries import Bookmark, Entry, Stream
-from egzsl_daemon.lessons.journal import Journal
-from egzsl_daemon.lessons.lesson import Lesson, digest_of, report_on
+from egzsl_daemon.lessons.entries import Bookmark, Stream
+from egzsl_daemon.lessons.journal import REPORTS_KEPT, Journal
+from egzsl_daemon.lessons.lesson import UNREVIEWED, Lesson, digest_of, report_on
 from egzsl_daemon.lessons.log import LabelsLog
+from egzsl_daemon.lessons.provenance import check_provenance
+from egzsl_daemon.lessons.sessions import Session
 from egzsl_daemon.lessons.shots import Shots
 from egzsl_daemon.lessons.syllabus import Syllabus
 from egzsl_daemon.messages.commands import Close
@@ -25,6 +31,7 @@ from egzsl_daemon.monitoring.problems import Problems
 from egzsl_daemon.service.dead_letters import DeadLetters
 from egzsl_daemon.service.settings import Settings
 from egzsl_daemon.service.worker import Worker
+from egzsl_daemon.state.folder import StateFolder
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +54,7 @@ class Teacher(Worker):
     def __init__(
         self,
         settings: Settings,
+        folder: StateFolder,
         journal: Journal,
         shots: Shots,
         text: TextEncoder,
@@ -63,10 +71,12 @@ class Teacher(Worker):
         self._text = text
         self._problems = problems
         self._metrics = metrics
-        self._log = LabelsLog(settings.site, journal, shots, settings.classes, on_state)
+        check = partial(check_provenance, settings.site, folder, journal)
+        self._log = LabelsLog(settings.site, journal, shots, settings.classes, on_state, check)
         self._outbox = Outbox(settings.site.cluster)
         topics = settings.site.topics
         self._dead_letters = DeadLetters(topics, topics.labels, metrics)
+        self._topics_at_start = journal.topic_ids
         self._built_revision = -1
         self._built_at = self._close_at = self._save_at = 0.0
         self._accuracy_before: float | None = None
@@ -101,7 +111,9 @@ class Teacher(Worker):
 
     def _lesson_is_due(self, busy: bool) -> bool:
         journal = self._journal
-        if not self._log.caught_up or journal.revision == self._built_revision:
+        if not self._log.caught_up or (self.lesson is None and self._log.forwarding):
+            return False
+        if journal.revision == self._built_revision:
             return False
         waited = time.monotonic() - self._built_at > BUSY_SECONDS
         enough = min(max(FEWEST_PICTURES, len(journal.embeddings) // 2), MOST_PICTURES)
@@ -112,7 +124,9 @@ class Teacher(Worker):
         syllabus = self._log.syllabus()
         self._send_dead_letters()
         self._outbox.flush(2)  # `teach` looks for them as soon as it hears of the lesson
-        self._erase_dropped_shots(syllabus)
+        self._erase_what_is_dropped(syllabus)
+        if last is None and (why := self._shots.stranded(syllabus, once_served=True)):
+            raise UserError(why)
         curriculum = self._shots.curriculum(syllabus, between_batches=self._pause_encoding)
         digest = digest_of(curriculum, self._settings.head)
         if last and last.digest == digest:
@@ -127,33 +141,60 @@ class Teacher(Worker):
 
         self._report(syllabus, reviewed)
         self._problems.update("camera limits", syllabus.warning(), blocking=False)
-        lost = self._log.lost + len(syllabus.shots) - len(curriculum.shot_ids)
+        self._problems.update("embeddings", self._shots.stranded(syllabus), blocking=False)
+        self._problems.update("labels topic", self._replaced_unread(), blocking=False)
+        lost = self._log.lost + self._shots.lost(syllabus)
         if lost > (last.labels_lost if last else 0):
             log.warning("%d labels expired or were lost unread; the model may be partial", lost)
         reports = sorted(journal.reports.values(), key=lambda report: report["session"])
-        self.lesson = Lesson(syllabus, taught, digest, reviewed, reports, self._log.through, lost)
-        self._unconfirmed = dict(journal.bookmarks)
+        read = self._log.through, lost, frozenset(self._log.new_rollbacks)
+        self.lesson = Lesson(syllabus, taught, digest, reviewed, reports, *read)
+        self._unconfirmed = self._counted_bookmarks(syllabus)
         self._built_revision, self._built_at = journal.revision, time.monotonic()
         self._close_at = self._built_at + QUIET_SECONDS
 
     def _report(self, syllabus: Syllabus, reviewed: Review) -> None:
-        reported = max(map(int, self._journal.reports), default=0)
-        ended = [
-            s for n, s in syllabus.sessions.items() if reported < n <= syllabus.closed_sessions
-        ]
-        if ended:  # of several that ended at once, the last one's report covers the accuracy of all
-            report = report_on(ended[-1], syllabus, self._accuracy_before, reviewed)
-            self._journal.add_report(ended[-1].number, report)
-            self._metrics.learning_sessions.inc(len(ended))
-        if not syllabus.unclosed:
+        """Sessions that end together share one measurement of accuracy."""
+        journal = self._journal
+        latest = list(syllabus.sessions.values())[-REPORTS_KEPT:]
+        for session in (each for each in latest if each not in syllabus.open_sessions):
+            known = journal.reports.get(str(session.number))
+            if known and known["through"] == {str(p): at for p, at in session.through.items()}:
+                continue
+            before = known["accuracy_before"] if known else self._accuracy_before
+            # At the start, the accuracy that long-past sessions left behind is not known.
+            after = reviewed if self.lesson or session is latest[-1] else UNREVIEWED
+            journal.add_report(session.number, report_on(session, syllabus, before, after))
+            self._metrics.learning_sessions.inc(known is None)
+        if not syllabus.open_sessions:
             self._accuracy_before = reviewed.accuracy
 
-    def _erase_dropped_shots(self, syllabus: Syllabus) -> None:
+    def _erase_what_is_dropped(self, syllabus: Syllabus) -> None:
         journal = self._journal
-        if dropped := (journal.pictured | journal.embeddings.keys()) - syllabus.shots.keys():
-            for shot in dropped:
-                journal.erase_shot(shot)
-            self._log.mirror.erase(dropped)
+        for shot in (journal.pictured | journal.embeddings.keys()) - syllabus.shots.keys():
+            journal.erase_shot(shot)
+        for position, needless in syllabus.idle.items():
+            if needless:
+                journal.drop_entry(position)
+
+    def _counted_bookmarks(self, syllabus: Syllabus) -> dict[Stream, Bookmark]:
+        bookmark, idle = self._journal.bookmark, syllabus.idle
+        places = (entry.position for entry in syllabus.entries if entry.position not in idle)
+        counts = Counter(at[:2] for at in places if at[2] < bookmark(at[:2]).next_offset)
+        return {s: replace(bookmark(s), entries=counts[s]) for s in self._journal.bookmarks}
+
+    def _replaced_unread(self) -> str | None:
+        """Kafka cannot tell what a deleted topic held, so this stands until labels come again."""
+        site, known = self._settings.site, self._topics_at_start
+        if site.cluster.embedded or not known or self._log.topic_id in known:
+            return None
+        if self.lesson is not None and max(self._log.through.values()) >= 0:
+            self._topics_at_start = set()
+            return None
+        return (
+            f"{site.topics.labels.name} was deleted while this daemon was stopped; labels that no "
+            "daemon had read are lost, so send them again"
+        )
 
     def _pause_encoding(self) -> None:
         self._save()
@@ -166,32 +207,26 @@ class Teacher(Worker):
         outbox.pump()
         self._problems.update("writing lessons", outbox.failure)
         self._send_dead_letters()
+        forwards, self._log.forwards = self._log.forwards, []
+        outbox.send(forwards)
         if outbox.outstanding or not self.lesson or self._journal.revision != self._built_revision:
             return
         for stream, bookmark in self._unconfirmed.items():
             if bookmark != self._confirmed.get(stream):
                 self._journal.confirm(bookmark)
         self._confirmed = self._unconfirmed
-        outbox.send(
-            self._log.mirror.next_records(self._confirmed, self.lesson.syllabus.introducing)
-        )
-        self._close_quiet_session(self.lesson.syllabus.unclosed)
+        outbox.send(self._log.mirror.next_records(self.lesson.syllabus, self._confirmed))
+        self._close_quiet_sessions(self.lesson.syllabus.open_sessions)
 
     def _send_dead_letters(self) -> None:
         rejected, self._log.rejected = self._log.rejected, []
         self._outbox.send(self._dead_letters.record(p, o, why) for (_, p, o), why in rejected)
 
-    def _close_quiet_session(self, unclosed: list[Entry]) -> None:
-        if not unclosed or time.monotonic() < self._close_at:
+    def _close_quiet_sessions(self, sessions: list[Session]) -> None:
+        if not sessions or time.monotonic() < self._close_at:
             return
-        through: dict[int, int] = {}
-        for entry in unclosed:
-            _, partition, offset = entry.position
-            through[partition] = max(offset, through.get(partition, 0))
-        record = label_record(self._settings.site.topics.labels, Close(through))
-        # It has to sort after what it closes, even if a client's clock runs ahead of ours.
-        when = max(int(time.time() * 1000), unclosed[-1].clock // 1000 + 1)
-        self._outbox.send([record._replace(timestamp=when)])
+        places = sorted(change.entry.position[1:] for each in sessions for change in each.labels)
+        self._outbox.send([label_record(self._settings.site.topics.labels, Close(dict(places)))])
         self._close_at = time.monotonic() + CLOSE_AGAIN_SECONDS
 
     def _save(self) -> None:

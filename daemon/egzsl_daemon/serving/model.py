@@ -42,6 +42,10 @@ class Model:
     def version(self) -> str:
         return f"{self.lesson.digest}-{self.checkpoint_id}"
 
+    @property
+    def partitions(self) -> set[int]:
+        return set(self._reach)
+
     def adopt(self, lesson: Lesson) -> None:
         if lesson.taught is not self.lesson.taught:
             self.learner.adopt(lesson.taught)
@@ -111,9 +115,15 @@ class Model:
                 self.cameras.remember(partition, state.cameras)
         self.learner.import_shards({p: s for c in checkpoints for p, s in c.shards.items()})
 
-    def roll_back(self, checkpoint: Checkpoint | None) -> None:
+    def roll_back(self, epoch: int, checkpoint: Checkpoint | None) -> None:
         """The reach stays, so the frames that were rolled back are not learned from again."""
-        self.epoch = self.lesson.syllabus.epoch
+        self.epoch = epoch
         self.learner.reset()
         if checkpoint is not None:
             self.learner.import_shards(checkpoint.shards)
+
+    def follow_rollback(self, epoch: int) -> None:
+        """Make way for the copies of the replica that has rolled back."""
+        self.roll_back(epoch, None)
+        for reach in self._reach.values():
+            reach.frames = 0

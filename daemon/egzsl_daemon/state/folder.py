@@ -1,5 +1,6 @@
 """The state folder, which one daemon at a time may use."""
 
+import contextlib
 import logging
 import os
 import secrets
@@ -8,13 +9,14 @@ from pathlib import Path
 from urllib.parse import quote
 
 import filelock
+import msgspec
 import platformdirs
 
 from egzsl_daemon.errors import UserError
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 """The version of all that is stored: checkpoints, lessons and records on the state topic."""
 
 
@@ -57,11 +59,19 @@ def set_aside(path: Path, error: Exception) -> None:
     path.rename(aside)
 
 
+class Home(msgspec.Struct):
+    """The Kafka cluster that a state folder was last used with."""
+
+    cluster_id: str
+    brokers: str
+
+
 class StateFolder:
     def __init__(self, path: Path, labels_topic: str) -> None:
         self.path = path
         self.lessons = path / "lessons.sqlite"
         self.checkpoints = path / "checkpoints"
+        self.home_file = path / "cluster"
         self._lock = filelock.FileLock(path / "lock", timeout=0, thread_local=False)
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds pictures and the token
@@ -78,6 +88,17 @@ class StateFolder:
             raise UserError(
                 f"{path} holds the lessons of {owner}, not {labels_topic}; use another --state-dir"
             )
+
+    @property
+    def home(self) -> Home | None:
+        with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.json.decode(self.home_file.read_bytes(), type=Home)
+        return None
+
+    def move_home(self, home: Home) -> None:
+        with contextlib.suppress(OSError):  # a full disk is reported by those who save lessons
+            if home != self.home:
+                write_atomically(self.home_file, msgspec.json.encode(home))
 
     def _keep(self, name: str, first_value: str) -> str:
         path = self.path / name

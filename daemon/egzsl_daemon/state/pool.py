@@ -39,6 +39,8 @@ class Pool:
         self._sent: Counter[int] = Counter()
         self._unfinished: defaultdict[int, dict[int, dict[int, bytes]]] = defaultdict(dict)
         self._arrived: dict[int, tuple[Age, bytes]] = {}
+        self._keys: defaultdict[str, set[bytes]] = defaultdict(set)
+        """Those in use, by partition and turn."""
         self._lock = threading.Lock()
 
     def records(self, checkpoint: Checkpoint, partition: int) -> list[Record]:
@@ -46,10 +48,12 @@ class Pool:
         state = header.partitions[partition]
         age = (header.epoch, state.reach.frames, state.final)
         # Two sets of keys take turns, so a crash halfway never overwrites the last whole copy.
-        turn = self._sent[partition] = self._sent[partition] + 1
+        with self._lock:
+            turn = self._sent[partition] = self._sent[partition] + 1
+            former_keys = self._keys.pop(f"{partition}/{turn % 2}", set())
         name = f"{partition}/{turn % 2}"
         parts = [data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)]
-        return [
+        pieces = [
             self._state.record(
                 self._kind,
                 f"{name}/{i}",
@@ -57,22 +61,36 @@ class Pool:
             )
             for i, part in enumerate(parts)
         ]
+        surplus = former_keys - {piece.key for piece in pieces}
+        return pieces + [self._state.tombstone(key) for key in sorted(surplus)]
 
     def absorb(self, messages: list[Message]) -> None:
-        for piece in self._state.bodies(messages, self._kind, _Piece):
+        for message in messages:
+            if not self._state.holds(message, self._kind):
+                continue
+            piece, key = self._state.body(message, _Piece), message.key() or b""
+            with self._lock:
+                keys = self._keys[b"/".join(key.split(b"/")[-3:-1]).decode(errors="replace")]
+                (keys.discard if piece is None else keys.add)(key)
+            if piece is None:
+                continue
             unfinished = self._unfinished[piece.partition]
             parts = unfinished.setdefault(piece.checkpoint, {})
             parts[piece.index] = piece.data
             if len(parts) == piece.count:
                 del unfinished[piece.checkpoint]
-                self._sent[piece.partition] = max(piece.turn, self._sent[piece.partition])
                 whole = b"".join(data for _, data in sorted(parts.items()))
                 with self._lock:
+                    self._sent[piece.partition] = max(piece.turn, self._sent[piece.partition])
                     held = self._arrived.get(piece.partition)
                     if held is None or piece.age >= held[0]:
                         self._arrived[piece.partition] = (piece.age, whole)
             elif len(unfinished) > UNFINISHED_KEPT:
                 del unfinished[next(iter(unfinished))]
+
+    def newest_epoch(self, up_to: int) -> int:
+        with self._lock:
+            return max((age[0] for age, _ in self._arrived.values() if age[0] <= up_to), default=0)
 
     def take(self, epoch: int, age_of: Callable[[int], Age]) -> list[Checkpoint]:
         """Copies that are newer than ours. Those of a rollback we have yet to read stay here."""

@@ -3,6 +3,7 @@
 import contextlib
 from pathlib import Path
 
+from egzsl_daemon.errors import UserError
 from egzsl_daemon.state.checkpoint import Checkpoint
 from egzsl_daemon.state.folder import DamagedError, set_aside, write_atomically
 
@@ -20,16 +21,22 @@ class Shelf:
         stems = (path.stem for path in self.folder.glob("*.safetensors"))
         return sorted(int(stem) for stem in stems if stem.isdecimal())
 
-    def newest(self, up_to: int | None = None) -> Checkpoint | None:
-        for id in reversed(self.ids()):
-            if up_to is None or id <= up_to:
-                path = self._path(id)
-                try:
-                    return Checkpoint.from_bytes(path.read_bytes(), path)
-                except (DamagedError, OSError) as error:
-                    with contextlib.suppress(OSError):  # a read-only disk keeps it where it is
-                        set_aside(path, error)
-        return None
+    def newest(self) -> Checkpoint | None:
+        return next(filter(None, map(self.read, reversed(self.ids()))), None)
+
+    def read(self, id: int) -> Checkpoint | None:
+        """None if it is gone or damaged. One that is only unreadable may be whole, so it stays."""
+        path = self._path(id)
+        try:
+            return Checkpoint.from_bytes(path.read_bytes(), path)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise UserError(f"cannot read the checkpoint {path}: {error.strerror}") from error
+        except DamagedError as error:
+            with contextlib.suppress(OSError):  # a read-only disk keeps it where it is
+                set_aside(path, error)
+            return None
 
     def add(self, checkpoint: Checkpoint) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

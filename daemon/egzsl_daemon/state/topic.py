@@ -1,8 +1,7 @@
 """The compacted state topic: a copy of the state that outlives any one box."""
 
 import logging
-from collections.abc import Iterator
-from typing import TypeVar
+from typing import Self, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -23,28 +22,51 @@ class _Envelope(msgspec.Struct):
 
 
 class StateTopic:
-    """Keys are group/kind/name, so several groups can share the topic."""
+    """One owner's part of the topic. Keys are owner/kind/name."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, owner: str) -> None:
         self.topic = site.topics.state
-        self._prefix = quote(site.group, safe="")
+        self._owner = owner
+
+    @classmethod
+    def of_group(cls, site: Site) -> Self:
+        return cls(site, quote(site.group, safe=""))
+
+    @classmethod
+    def of_labels(cls, site: Site) -> Self:
+        return cls(site, f"labels:{site.topics.labels.name}")  # a quoted group has no colon
+
+    @staticmethod
+    def of_any_group(message: Message, kind: str) -> bool:
+        owner, _, rest = (message.key() or b"").partition(b"/")
+        return b":" not in owner and rest.startswith(f"{kind}/".encode())
+
+    def key(self, kind: str, name: str) -> bytes:
+        return f"{self._owner}/{kind}/{name}".encode()
 
     def record(self, kind: str, name: str, body: msgspec.Struct) -> Record:
         value = msgspec.msgpack.encode({"format": FORMAT, "body": body})
         # One partition keeps a bookmark behind the entries that it counts.
-        return Record(self.topic.name, self._key(kind, name), value, partition=0)
+        return Record(self.topic.name, self.key(kind, name), value, partition=0)
 
-    def bodies(self, messages: list[Message], kind: str, shape: type[Body]) -> Iterator[Body]:
-        prefix = self._key(kind, "")
-        for message in messages:
-            value = message.value()
-            if value and (message.key() or b"").startswith(prefix):
-                try:
-                    envelope = msgspec.msgpack.decode(value, type=_Envelope)
-                    check_format(envelope.format, f"a record on {self.topic.name}")
-                    yield msgspec.msgpack.decode(envelope.body, type=shape)
-                except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    log.warning("Ignoring a damaged record on %s: %s", self.topic.name, error)
+    def tombstone(self, key: bytes) -> Record:
+        return Record(self.topic.name, key, None, partition=0)
 
-    def _key(self, kind: str, name: str) -> bytes:
-        return f"{self._prefix}/{kind}/{name}".encode()
+    def holds(self, message: Message, kind: str) -> bool:
+        return (message.key() or b"").startswith(self.key(kind, ""))
+
+    def name(self, message: Message) -> str:
+        """For a kind without a slash."""
+        return (message.key() or b"").split(b"/", 2)[2].decode(errors="replace")
+
+    def body(self, message: Message, shape: type[Body]) -> Body | None:
+        """None for a tombstone, or for a damaged record."""
+        if not (value := message.value()):
+            return None
+        try:
+            envelope = msgspec.msgpack.decode(value, type=_Envelope)
+            check_format(envelope.format, f"a record on {self.topic.name}")
+            return msgspec.msgpack.decode(envelope.body, type=shape)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            log.warning("Ignoring a damaged record on %s: %s", self.topic.name, error)
+            return None

@@ -200,6 +200,7 @@ def set_camera(
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
     """Set a camera up, replacing all that was set for it before."""
+    options.refuse_address_as_name(camera)
     regions = dict(map(_parse_region, region or ()))
     only_these = split_classes(only or "") or None
     _send(

@@ -191,6 +191,11 @@ def host_and_port(address: str) -> tuple[str, int]:
     raise UserError(f"--http takes HOST:PORT, such as {DEFAULT_HTTP}, not {address!r}")
 
 
+def refuse_address_as_name(camera: str | None) -> None:
+    if camera and "://" in camera and ("@" in camera or "=" in camera):
+        raise UserError("a camera takes a name; messages would carry this address's password")
+
+
 def given_classes(names: str | None, file: Path | None) -> tuple[str, ...]:
     classes = split_classes(names or "") + (read_classes(file) if file else ())
     if len(classes) > limits.CLASSES:

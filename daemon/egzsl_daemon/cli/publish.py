@@ -43,8 +43,7 @@ def publish(
 
     if fps is not None and not 0 < fps <= 100_000:
         raise UserError("--fps takes a number above 0")
-    if camera and "://" in camera and ("@" in camera or "=" in camera):
-        raise UserError("--camera takes a name; every frame would carry this address's password")
+    options.refuse_address_as_name(camera)
     fps = fps or (sources.LIVE_FPS if loop else None)
     opened = sources.open_source(source, fps)
     camera = bounded(

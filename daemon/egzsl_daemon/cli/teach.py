@@ -42,7 +42,7 @@ def teach(
         bool | None, typer.Option(help="Answer frames of the --label class as unknown.")
     ] = None,
     camera: Annotated[
-        str | None, typer.Option(help="The camera that --region belongs to.", metavar="NAME")
+        str | None, typer.Option(help="The camera that took these pictures.", metavar="NAME")
     ] = None,
     region: Annotated[
         str | None, typer.Option(help="Crop each shot as this region is cropped.", metavar="NAME")
@@ -68,8 +68,9 @@ def teach(
     from egzsl_daemon.kafka.catalog import Catalog
     from egzsl_daemon.messages.labels import Label
 
-    if (camera is None) != (region is None):
-        raise UserError("--camera and --region go together")
+    options.refuse_address_as_name(camera)
+    if region is not None and camera is None:
+        raise UserError("--region needs --camera")
     if label is not None:
         bounded(description or "", "description", limits.DESCRIPTION_LENGTH)
         about = Label(class_name(label), None, description, background, camera, region)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from egzsl_daemon.pictures.decode import read_pixels
-from egzsl_daemon.pictures.scene import Scene
+from egzsl_daemon.pictures.scene import Scene, shows_nothing
 
 WIDTH, HEIGHT = 1280, 720
 PHOTO = Image.open(files("egzsl_export") / "photos/parity/rocket.jpg").resize((WIDTH, HEIGHT))
@@ -61,3 +61,15 @@ def test_a_slow_change_adds_up(width, height, noticed_by):
 
     assert not after(noticed_by).differs_from(after(noticed_by - 1))
     assert after(noticed_by).differs_from(after(0))
+
+
+@pytest.mark.parametrize(
+    ("level", "lamp", "expected"),
+    [(0, 0, True), (128, 0, True), (255, 0, True), (5, 20, True), (5, 200, False), (90, 30, False)],
+)
+def test_a_flat_or_dark_picture_shows_nothing_but_a_lamp_or_a_faint_mark_does(
+    level, lamp, expected
+):
+    levels = np.random.default_rng(0).normal(level, 4, (126, 224, 3))
+    levels[60:66, 100:106] += lamp
+    assert shows_nothing(Image.fromarray(levels.clip(0, 255).astype(np.uint8))) == expected

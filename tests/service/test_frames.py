@@ -41,8 +41,11 @@ def test_every_frame_form_gets_its_prediction(rig, tmp_path):
         "offset": 0,
         "timestamp": 1798900000000,
         "label": "red",
+        "status": "known",
         "score": first["top"][0]["score"],
         "top": [{"label": "red", "score": first["score"]}, first["top"][1]],
+        "model": rig.manifest.name,
+        "group": f"egzsl-{rig.topic}",
         "model_version": first["model_version"],
     }
     assert first["model_version"] in {event["model_version"] for event in rig.events("model")}
@@ -200,6 +203,15 @@ def test_max_lag_skips_old_frames_and_says_so(rig):
     assert all(each["top"] == [] and each["label"] is None for each in skipped)
     assert all(each["top"] for each in answers[50:])
     assert daemon.metric("egzsl_frames_skipped_total") == len(skipped)
+    assert until(lambda: daemon.status()["frames"] == 55 - len(skipped))
+    assert daemon.status()["frames_skipped"] == len(skipped)
+
+
+def test_max_lag_does_not_go_by_a_camera_s_clock(rig):
+    rig.start("--max-lag", 600, "--classes", "a,b")
+    rig.send("", rig.frames(50), timestamp=int(time.time() * 1000) - 3_600_000)
+
+    assert not any(each.get("skipped") for each in rig.predictions(50))
 
 
 def test_transaction_markers_are_neither_lag_nor_lost_frames(rig):

@@ -7,6 +7,7 @@ from egzsl_daemon.cli.terminal import count, local_time, percent, print_json, pr
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient
+    from egzsl_daemon.monitoring.status import CameraStatus
 
 NAMES_SHOWN = 12
 
@@ -22,6 +23,7 @@ def status(daemon: "StatusClient", json: options.Json = False) -> None:
     shots = count(sum(each.shots for each in now.classes), "shot")
     evolving = f"{now.evolve}, paused" if now.evolution_paused else now.evolve
     losses = {"frames expired unread": now.frames_expired, "labels were lost": now.labels_lost}
+    faults = [fault for camera in now.cameras if (fault := _fault(camera))]
     rows = [
         ("State", "ready" if now.ready else "not ready"),
         *(("Problem", problem) for problem in now.problems),
@@ -38,6 +40,15 @@ def status(daemon: "StatusClient", json: options.Json = False) -> None:
         ("Evolution", f"{evolving}, from {count(now.evolution_frames, 'frame')}"),
         ("Last checkpoint", local_time(now.checkpointed_at) if now.checkpointed_at else "none yet"),
         ("Frames", f"{now.frames:,} answered, from {count(len(now.cameras), 'camera')}"),
+        *([("Skipped", count(now.frames_skipped, "frame"))] if now.frames_skipped else []),
+        *(("Camera", fault) for fault in faults[:NAMES_SHOWN]),
         ("Lag", count(now.lag, "frame")),
     ]
     return print_table(("", ""), rows)
+
+
+def _fault(camera: "CameraStatus") -> str | None:
+    name = camera.name or "(unnamed)"
+    if camera.status != "silent" and (camera.refused_at or 0) > camera.last_frame_at:
+        return f"{name}: its last frame was refused: {camera.refusal}"
+    return f"{name} is {camera.status}" if camera.status in ("silent", "blank") else None

@@ -15,7 +15,7 @@ from egzsl_daemon.learning.holdout import HeldOut
 from egzsl_daemon.learning.ios.recipe import Recipe
 from egzsl_daemon.learning.linear import Linear
 from egzsl_daemon.learning.names import Names, TextSource
-from egzsl_daemon.learning.strangers import Strangers
+from egzsl_daemon.learning.strangers import SAME_SCENE, Strangers
 
 
 class FrameHead(Protocol):
@@ -58,6 +58,11 @@ class Taught:
         logits = self.linear(x)
         familiar = self.strangers.familiarity(x, logits) >= 0
         return np.asarray(familiar & ~self.background[logits.argmax(axis=1)], bool)
+
+    def has_shot_like(self, embedding: Floats, class_index: int) -> bool:
+        """Whether one of a class's shots shows the same scene."""
+        shots = self.curriculum.embeddings[self.curriculum.labels == class_index]
+        return bool((2 - 2 * (shots @ embedding) < SAME_SCENE * self.names.grain).any())
 
     def with_head(self, head: FrameHead) -> "Taught":
         """The same lesson answered by another head, with unknowns and evolution as before."""

@@ -1,5 +1,6 @@
 """A message on the frames topic."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -30,6 +31,13 @@ class Frame:
     """Where `publish` read it. It is passed on to the prediction and never opened."""
 
 
+class BadFrameError(BadInputError):
+    def __init__(self, reason: str, camera: str | None) -> None:
+        super().__init__(reason)
+        self.camera = camera
+        """Who sent it, as far as that can be told."""
+
+
 class _Body(Payload, gc=False):
     camera: str | int | None = None
     id: str | int | None = None
@@ -39,19 +47,27 @@ _decoder = msgspec.json.Decoder(_Body)
 
 
 def parse_frame(message: Message, space: Space) -> Frame:
-    value, headers = value_of(message), headers_of(message)
-    if not is_json(value):
-        file = (headers.get("file") or b"").decode(errors="replace")[-limits.NAME_LENGTH :]
-        return Frame(value, _camera(message, headers), file=file or None)
-    body = decode_json(value, _decoder)
-    content = body.content(space)
-    if content is None:
-        raise BadInputError('a JSON frame needs "image" or "embedding"')
-    if body.id is not None:
-        bounded(str(body.id), "id")
-    if body.camera in (None, ""):
-        return Frame(content, _camera(message, headers), body.id)
-    return Frame(content, bounded(str(body.camera), "camera name"), body.id)
+    headers: dict[str, bytes] = {}
+    camera = None
+    try:
+        headers = headers_of(message)  # Once only: after a failure, the binding crashes.
+        value = value_of(message)
+        if not is_json(value):
+            file = (headers.get("file") or b"").decode(errors="replace")[-limits.NAME_LENGTH :]
+            return Frame(value, _camera(message, headers), file=file or None)
+        body = decode_json(value, _decoder)
+        if body.camera not in (None, ""):
+            camera = bounded(str(body.camera), "camera name")
+        content = body.content(space)
+        if content is None:
+            raise BadInputError('a JSON frame needs "image" or "embedding"')
+        if body.id is not None:
+            bounded(str(body.id), "id")
+        return Frame(content, camera or _camera(message, headers), body.id)
+    except BadInputError as error:
+        with suppress(BadInputError):
+            camera = camera or _camera(message, headers)
+        raise BadFrameError(str(error), camera) from error
 
 
 def _camera(message: Message, headers: dict[str, bytes]) -> str | None:

@@ -19,6 +19,7 @@ class Ranked(msgspec.Struct, gc=False):
 class RegionAnswer(msgspec.Struct, omit_defaults=True, gc=False):
     region: str
     label: str | None
+    status: AnswerStatus
     score: float
     top: list[Ranked]
     reused: bool = False
@@ -32,8 +33,11 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     offset: int
     timestamp: int
     label: str | None
+    status: AnswerStatus
     score: float
     top: list[Ranked]
+    model: str
+    group: str
     model_version: str
     file: str | None = None
     regions: list[RegionAnswer] | None = None
@@ -46,7 +50,31 @@ class LabelEvent(msgspec.Struct, tag="label"):
     region: str | None
     label: str | None
     previous: str | None
+    status: AnswerStatus
     timestamp: int
+    id: str | int
+    """This and the next three are of the frame that settled it."""
+    partition: int
+    offset: int
+    score: float
+    model: str
+    group: str
+
+
+class StatusEvent(msgspec.Struct, tag="status", kw_only=True):
+    camera: str | None
+    region: str | None
+    label: str | None
+    status: ViewStatus
+    previous: ViewStatus | None
+    timestamp: int
+    id: str | int | None = None
+    """This and the next three are None when a camera falls silent or comes back."""
+    partition: int | None = None
+    offset: int | None = None
+    score: float | None = None
+    model: str
+    group: str
 
 
 class ModelEvent(msgspec.Struct, tag="model"):

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from egzsl_daemon.monitoring.labels import UNNAMED_CAMERA, label_value
 from egzsl_daemon.monitoring.status import CameraStatus, Status
-from egzsl_daemon.text import printable
 
 
 def _age(moment: float | None) -> float | None:
@@ -41,7 +41,7 @@ _OF_DAEMON: dict[str, tuple[str, Callable[[Status], float | None]]] = {
 _OF_CAMERA: dict[str, tuple[str, Callable[[CameraStatus], float | None]]] = {
     "last_frame_timestamp_seconds": (
         "When its last frame was answered.",
-        lambda c: c.last_frame_at,
+        lambda c: c.last_frame_at or None,
     ),
     "unchanged_seconds": (
         "How long it has sent the very same picture.",
@@ -51,6 +51,10 @@ _OF_CAMERA: dict[str, tuple[str, Callable[[CameraStatus], float | None]]] = {
     "drift_ratio": ("How far its recent look is from its usual one.", lambda c: c.drift),
     "frames_total": ("Its frames that were classified.", lambda c: c.frames),
     "unknown_frames_total": ("Its frames that were unknown.", lambda c: c.unknown),
+    "background_frames_total": ("Its frames of a background class.", lambda c: c.background),
+    "blank_frames_total": ("Its frames that showed nothing.", lambda c: c.blank),
+    "refused_frames_total": ("Its frames that became dead letters.", lambda c: c.refused),
+    "silent": ("1 while it is silent, by its own usual pace.", lambda c: c.status == "silent"),
     "disagreements_total": (
         "Its frames whose best class evolution changed.",
         lambda c: c.disagreements,
@@ -69,8 +73,9 @@ class Gauges(Collector):
         yield InfoMetricFamily("egzsl_daemon", "What is really in use.", about)
         for name, (help, read) in _OF_DAEMON.items():
             yield _family(name, help, [], [([], read(status))])
+        cameras = {label_value(c.name) if c.name else UNNAMED_CAMERA: c for c in status.cameras}
         for name, (help, read_camera) in _OF_CAMERA.items():
-            samples = [([printable(c.name or "(unnamed)")], read_camera(c)) for c in status.cameras]
+            samples = [([label], read_camera(camera)) for label, camera in cameras.items()]
             yield _family(f"camera_{name}", help, ["camera"], samples)
 
 

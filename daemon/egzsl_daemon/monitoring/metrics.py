@@ -4,6 +4,7 @@ import time
 from collections import Counter as Tally
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import get_args
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector
@@ -11,12 +12,12 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from egzsl_daemon.learning.learner import Progress
+from egzsl_daemon.messages.outputs import AnswerStatus
+from egzsl_daemon.monitoring.labels import OTHER_CLASSES, label_value
 from egzsl_daemon.serving.batch import Batch
 from egzsl_daemon.serving.cameras import WHOLE
-from egzsl_daemon.text import printable
 
 CLASS_SERIES = 200
-OTHER_CLASSES = "(other)"
 FRAME_STAGES = ("parse", "decode", "encode", "classify", "publish", "evolve")
 STAGES = (*FRAME_STAGES, "teach", "checkpoint")
 
@@ -63,6 +64,9 @@ class Metrics:
         self._skipped = counter("frames_skipped", "Frames that were skipped to stay live.")
         self._reused = counter("frames_reused", "Frames of an unchanged scene, not encoded again.")
         self._unknown = counter("unknown_frames", "Frames that were answered as unknown.")
+        self._answers = counter(
+            "answers", "Frames answered with each status.", "status", get_args(AnswerStatus)
+        )
         self._predictions = counter("predictions", "Frames answered with each class.", "class")
         self._steps = counter("evolution_steps", "Micro-batch steps of evolution.")
         self._seen = counter("evolution_seen_frames", "Frames that evolution looked at.")
@@ -80,7 +84,7 @@ class Metrics:
         self.registry.register(self._latency)
         self.registry.register(self._confidence)
         self._class_series: dict[str, Counter] = {}
-        self.frames = self.seen = self.kept = 0
+        self.frames = self.skipped = self.seen = self.kept = 0
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
@@ -91,7 +95,8 @@ class Metrics:
     def count_batch(self, batch: Batch) -> None:
         jobs = batch.jobs
         whole = [index for index, row in enumerate(batch.rows) if row.region == WHOLE]
-        self.frames += len(jobs)
+        self.frames += len(whole)
+        self.skipped += len(jobs) - len(whole)
         self._frames.inc(len(jobs))
         self._skipped.inc(len(jobs) - len(whole))
         self._reused.inc(sum(batch.rows[index].reused for index in whole))
@@ -101,7 +106,12 @@ class Metrics:
         self._latency.observe(np.maximum(time.time() - sent, 0))
         self._confidence.observe(batch.answers.scores[whole, :1].ravel())
         for label, count in Tally(batch.labels[index] for index in whole).items():
-            (self._unknown if label is None else self._series_of(label)).inc(count)
+            if label is not None:
+                self._series_of(label).inc(count)
+        statuses = Tally(batch.statuses[index] for index in whole)
+        self._unknown.inc(statuses["unknown"])
+        for status, count in statuses.items():
+            self._answers.labels(status).inc(count)
 
     def count_evolution(self, progress: Progress) -> None:
         self.seen += progress.seen
@@ -111,8 +121,8 @@ class Metrics:
         self._kept.inc(progress.kept)
 
     def _series_of(self, label: str) -> Counter:
-        if label not in self._class_series and len(self._class_series) >= CLASS_SERIES:
-            label = OTHER_CLASSES
         if label not in self._class_series:
-            self._class_series[label] = self._predictions.labels(printable(label))
+            if len(self._class_series) >= CLASS_SERIES:
+                return self._predictions.labels(OTHER_CLASSES)
+            self._class_series[label] = self._predictions.labels(label_value(label))
         return self._class_series[label]

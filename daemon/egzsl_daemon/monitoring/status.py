@@ -21,6 +21,7 @@ class CameraStatus(msgspec.Struct):
     label: str | None
     """The settled one."""
     last_frame_at: float
+    """0 if all of its frames were refused."""
     frames: int
     unknown: int
     disagreements: int
@@ -68,6 +69,8 @@ class Status(msgspec.Struct, kw_only=True):
     checkpointed_at: float | None = None
     partitions: list[int] = []
     frames: int = 0
+    """Those that were classified."""
+    frames_skipped: int = 0
     frames_expired: int = 0
     lag: int = 0
     cameras: list[CameraStatus] = []

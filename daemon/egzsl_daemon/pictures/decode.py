@@ -2,10 +2,10 @@
 
 import io
 import math
-import threading
+import traceback
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 
 import numpy as np
@@ -14,9 +14,12 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from egzsl_daemon import limits
 from egzsl_daemon.arrays import Pixels
 from egzsl_daemon.errors import BadInputError
+from egzsl_daemon.pictures.budget import PixelBudget
+from egzsl_daemon.pictures.colour import to_rgb
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the picture."""
+_Side = Callable[[Iterable[int]], int]
 
 FRAMING = "pad"
 """The whole picture keeps its shape, between black bars. docs/models.md says why."""
@@ -37,9 +40,12 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _SHRUNK_SIDE = 2048
-# A few kilobytes of PNG can unpack to a gigabyte, so memory must not grow with the decoder count.
-_HUGE = 16_000_000
-_one_huge_picture = threading.Lock()
+_HUGE, _MOST_KEPT = 16_000_000, 64_000_000
+"""Past the first, a picture loses the pixels that it can spare. It never keeps over the second."""
+# A few kilobytes of PNG can unpack to a gigabyte.
+_budget = PixelBudget(limits.PIXELS)
+# Freed blocks this large go back to the system. glibc would keep smaller ones, in every thread.
+Image.core.set_block_size(64 * 2**20)  # type: ignore[attr-defined]
 
 # Pillow raises at twice this. Its warnings, of size and of damaged metadata, would flood the log.
 Image.MAX_IMAGE_PIXELS = limits.PIXELS // 2
@@ -48,12 +54,21 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 def read_pixels(data: bytes, size: int) -> Pixels:
     """What the encoder sees of a whole image file."""
-    return to_pixels(_decode(data, OVERSAMPLING * size, max), size)
+    return padded(read_views(data, size)[0], size)
+
+
+def read_views(data: bytes, size: int, boxes: Sequence[Box] = ()) -> list[Image.Image]:
+    """The whole picture and then each box, scaled to fit a square."""
+    smallest = min((min(x2 - x1, y2 - y1) for x1, y1, x2, y2 in boxes), default=1)
+    at_least = math.ceil(OVERSAMPLING * size / smallest)
+    with _decoded(data, at_least, min if boxes else max) as picture, closing(picture):
+        return [_scaled(picture, size, box) for box in (None, *boxes)]
 
 
 def open_picture(data: bytes, at_least: int) -> Image.Image:
     """Upright, opaque RGB, fully decoded. A JPEG is scaled down while both sides allow."""
-    return _decode(data, at_least, min)
+    with _decoded(data, at_least, min) as picture:
+        return picture
 
 
 def area_of(picture: Image.Image, box: Box | None) -> Box:
@@ -65,12 +80,13 @@ def area_of(picture: Image.Image, box: Box | None) -> Box:
 
 def to_pixels(picture: Image.Image, size: int, box: Box | None = None) -> Pixels:
     """The one framing, for shots and frames alike."""
-    area = area_of(picture, box)
-    width, height = _fitted(area[2] - area[0], area[3] - area[1], size)
+    return padded(_scaled(picture, size, box), size)
+
+
+def padded(picture: Image.Image, size: int) -> Pixels:
     pixels = np.zeros((size, size, 3), np.uint8)
-    x, y = (size - width) // 2, (size - height) // 2
-    fitted = picture.resize((width, height), Image.Resampling.BICUBIC, area)
-    pixels[y : y + height, x : x + width] = np.asarray(fitted)
+    x, y = (size - picture.width) // 2, (size - picture.height) // 2
+    pixels[y : y + picture.height, x : x + picture.width] = np.asarray(picture)
     return pixels
 
 
@@ -109,29 +125,55 @@ def _fitted(width: float, height: float, side: int) -> tuple[int, int]:
     return max(1, round(width / step)), max(1, round(height / step))
 
 
-def _decode(data: bytes, at_least: int, which_side: Callable[[Iterable[int]], int]) -> Image.Image:
-    try:
-        file = _open(data)
-        if max(file.size) > limits.SIDE:
-            raise BadInputError(f"the picture has a side of more than {limits.SIDE:,} pixels")
-        measured = which_side(file.size)
-        width, height = (max(1, side * at_least // measured) for side in file.size)
-        file.draft(None, (width, height))
-        file.decodermaxblock = len(data)  # One call, so the GIL is not needed on the way.
-        with _one_huge_picture if file.width * file.height > _HUGE else nullcontext():
-            file.load()
-            turn, picture = _turn(file), _to_rgb(file)
-            if picture.width * picture.height > _HUGE:
-                picture = picture.reduce(
-                    max(1, min(picture.width // width, picture.height // height))
-                )
-                file.close()
-    except BadInputError:
-        raise
-    except Image.DecompressionBombError as error:
-        raise BadInputError(f"the picture has more than {limits.PIXELS:,} pixels") from error
-    except Exception as error:  # Decoders report damage with almost any type of exception.
-        raise BadInputError(f"the picture is damaged or cut short: {error}") from error
+def _scaled(picture: Image.Image, side: int, box: Box | None) -> Image.Image:
+    area = area_of(picture, box)
+    size = _fitted(area[2] - area[0], area[3] - area[1], side)
+    return picture.resize(size, Image.Resampling.BICUBIC, area)
+
+
+@contextmanager
+def _decoded(data: bytes, at_least: int, which_side: _Side) -> Iterator[Image.Image]:
+    """The picture counts against the budget until the block ends."""
+    with ExitStack() as held:
+        try:
+            picture = _load(data, at_least, which_side, held)
+        except Exception as error:  # Decoders report damage with almost any type of exception.
+            # Whoever keeps the error would keep the pixels too, through its traceback.
+            traceback.clear_frames(error.__traceback__)
+            raise _explained(error) from error
+        yield picture
+
+
+def _explained(error: Exception) -> BadInputError:
+    if isinstance(error, Image.DecompressionBombError):
+        return BadInputError(f"the picture has more than {limits.PIXELS:,} pixels")
+    damage = "" if isinstance(error, BadInputError) else "the picture is damaged or cut short: "
+    return BadInputError(f"{damage}{error}")
+
+
+def _pixels_to_decode(file: ImageFile.ImageFile) -> int:
+    """A JPEG that is scaled down may still need room for all of its coefficients."""
+    tags = getattr(file, "tag_v2", {})
+    tile = int(tags.get(ExifTags.Base.TileWidth, 0)) * int(tags.get(ExifTags.Base.TileLength, 0))
+    if tile > limits.PIXELS:  # A TIFF's tile is decoded whole, however small its picture.
+        raise Image.DecompressionBombError
+    return max(file.width * file.height, tile)
+
+
+def _load(data: bytes, at_least: int, which_side: _Side, held: ExitStack) -> Image.Image:
+    file = _open(data)
+    if max(file.size) > limits.SIDE:
+        raise BadInputError(f"the picture has a side of more than {limits.SIDE:,} pixels")
+    held.enter_context(_budget.share(_pixels_to_decode(file)))
+    measured = which_side(file.size)
+    width, height = (max(1, side * at_least // measured) for side in file.size)
+    file.draft(None, (width, height))
+    file.decodermaxblock = len(data)  # One call, so the GIL is not needed on the way.
+    file.load()
+    pixels = file.width * file.height
+    spare = min(file.width // width, file.height // height) if pixels > _HUGE else 1
+    picture = to_rgb(file, max(spare, math.ceil(math.sqrt(pixels / _MOST_KEPT))))
+    turn = _turn(file)
     return picture if turn is None else picture.transpose(turn)
 
 
@@ -176,21 +218,3 @@ def _turn(picture: Image.Image) -> Image.Transpose | None:
         return _UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # A viewer shows a picture with damaged EXIF as it is stored.
         return None
-
-
-def _to_rgb(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith(("I", "F")):
-        picture = _to_eight_bits(np.asarray(picture))
-    if picture.has_transparency_data:
-        white = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(white, picture.convert("RGBA"))
-    return picture if picture.mode == "RGB" else picture.convert("RGB")
-
-
-def _to_eight_bits(levels: np.ndarray) -> Image.Image:
-    """Sensors store 10, 12 or 14 bits in 16, so white is the least depth that holds the peak."""
-    grey = np.nan_to_num(levels.astype(np.float32), copy=False, posinf=0, neginf=0)
-    peak = float(grey.max())
-    whites = (1,) * (levels.dtype.kind == "f") + tuple(2**bits - 1 for bits in range(8, 17, 2))
-    grey *= 255 / next((white for white in whites if peak <= white), peak)
-    return Image.fromarray(grey.clip(0, 255, out=grey).round(out=grey).astype(np.uint8))

@@ -1,7 +1,7 @@
-"""Whether anything in a camera's picture has changed."""
+"""Whether anything in a camera's picture has changed, and whether it shows anything."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,17 @@ _SQUARE_TOLERANCES = {2: 14, 8: 8, 56: 3}
 Noise averages out over a larger square, so a fainter change counts there. A cell sees a lamp,
 the smallest square an object of 0.1% of the picture, and the largest a change of light.
 """
+_DARK_LEVEL, _FLAT_RANGE = 40, 16
+"""A picture shows nothing if no spot is brighter than the one, or no two differ by the other."""
+_SPOTS = 56
+"""Along the longer side. Sensor noise averages out within a spot."""
+
+
+def shows_nothing(picture: Image.Image) -> bool:
+    spots = picture.reduce(max(1, max(picture.size) // _SPOTS))
+    colours = cast(tuple[tuple[int, int], ...], spots.getextrema())
+    dark = all(high <= _DARK_LEVEL for _, high in colours)
+    return dark or all(high - low <= _FLAT_RANGE for low, high in colours)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,12 @@
 """The daemon's status, put together from what its threads have published."""
 
+import time
 from importlib.metadata import version
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from egzsl_daemon import limits
 from egzsl_daemon.lessons.lesson import Lesson
 from egzsl_daemon.monitoring.status import CAMERAS_LISTED, CameraStatus, ClassStatus, Status
 from egzsl_daemon.serving.cameras import WHOLE, Camera, Cameras
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 VERSION = version("egzsl-daemon")
 SESSIONS_LISTED = 20
 NEWCOMERS_LISTED = 100
+EVICTION_SHOWN_SECONDS = 3_600
 
 
 def describe(daemon: "Daemon") -> Status:
@@ -31,6 +33,7 @@ def describe(daemon: "Daemon") -> Status:
         head=settings.head,
         evolve=settings.evolve,
         frames=metrics.frames,
+        frames_skipped=metrics.skipped,
         kept_share=min(1.0, metrics.kept / metrics.seen) if metrics.seen else None,
     )
     if encoder := daemon.encoder:
@@ -46,6 +49,11 @@ def describe(daemon: "Daemon") -> Status:
         status.partitions = sorted(owned)
         status.frames_expired, status.lag = loop.feed.expired, loop.lag
         status.cameras = _describe_cameras(steward.model.cameras, owned)
+        if (steward.model.cameras.evicted_at or 0) > time.time() - EVICTION_SHOWN_SECONDS:
+            status.problems.append(
+                f"frames name more than {limits.CAMERAS:,} cameras, so the longest idle are "
+                "being forgotten; key each frame by its camera"
+            )
     return status
 
 
@@ -75,8 +83,9 @@ def _describe_cameras(cameras: Cameras, owned: set[int]) -> list[CameraStatus]:
     # A crowd of names seen once are frame ids, and each would become a new series.
     newcomers = cameras.newcomers()
     candidates = cameras.regulars() + (newcomers if len(newcomers) <= NEWCOMERS_LISTED else [])
-    ours = (camera for camera in candidates if camera.partition in owned and camera.answered_at)
-    return [_describe_camera(camera) for camera in islice(ours, CAMERAS_LISTED)]
+    ours = [camera for camera in candidates if camera.partition in owned and camera.heard_at]
+    ours.sort(key=lambda camera: not camera.established)
+    return [_describe_camera(camera) for camera in ours[:CAMERAS_LISTED]]
 
 
 def _describe_camera(camera: Camera) -> CameraStatus:
@@ -86,9 +95,15 @@ def _describe_camera(camera: Camera) -> CameraStatus:
         label=settled.label if settled else None,
         last_frame_at=camera.answered_at,
         frames=camera.frames,
-        unknown=camera.unknown,
+        unknown=camera.statuses["unknown"],
         disagreements=camera.disagreements,
         unchanged_seconds=max(0.0, vitals.sampled_at - vitals.changed_at),
         contrast=vitals.contrast,
         drift=vitals.drift,
+        status="silent" if camera.silent else settled.status if settled else None,
+        background=camera.statuses["background"],
+        blank=camera.statuses["blank"],
+        refused=camera.refused,
+        refused_at=camera.refused_at,
+        refusal=camera.refusal,
     )

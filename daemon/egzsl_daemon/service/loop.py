@@ -13,8 +13,11 @@ from egzsl_daemon.service.dead_letters import DeadLetters
 from egzsl_daemon.service.settings import Settings
 from egzsl_daemon.service.steward import Steward
 from egzsl_daemon.serving.batch import Batch, Notes, embed
+from egzsl_daemon.serving.end_offsets import EndOffsets
+from egzsl_daemon.serving.events import note_arrivals, settled_events, silence_event
 from egzsl_daemon.serving.intake import Intake, Job, Reject
-from egzsl_daemon.serving.replies import label_events, note_cameras, predictions
+from egzsl_daemon.serving.replies import Origin, note_cameras, predictions
+from egzsl_daemon.serving.silence import SilenceDetector
 
 IDLE_SECONDS = 0.1
 FLUSH_SECONDS = 3.0
@@ -45,6 +48,11 @@ class Loop:
         self._metrics = metrics
         self._observers = [note_cameras, metrics.count_batch, *observers]
         self._dead_letters = DeadLetters(self._topics, self._topics.frames, metrics)
+        self._origin = Origin(self._topics, steward.model.name, settings.site.group)
+        ends = EndOffsets(settings.site)
+        self._silence = SilenceDetector(steward.model.cameras, ends.poll)
+        if settings.max_lag:
+            intake.backlog.found = ends.fetch_all()
         self._measured_lag_at = 0.0
         self._finished = False
 
@@ -54,6 +62,7 @@ class Loop:
         held_up = outbox.full
         feed.set_paused(held_up)
         messages = feed.poll(intake.room, 0 if intake or held_up else IDLE_SECONDS)
+        self._measure_lag()
         self.steward.tend(lesson, feed.partitions)
         with self._metrics.timing("parse"):
             intake.add(messages, lesson.syllabus.cameras)
@@ -61,8 +70,16 @@ class Loop:
             self._answer(*intake.take())
         outbox.pump(IDLE_SECONDS if held_up else 0)
         feed.store_acknowledged()
-        if time.monotonic() - self._measured_lag_at > 0.5:
-            self.lag, self._measured_lag_at = feed.lag(), time.monotonic()
+        if silent := self._silence.newly_silent(feed.partitions, intake.backlog.waited()):
+            events = [silence_event(camera, self._origin) for camera in silent]
+            self.recent_events += events
+            outbox.send(events)
+
+    def _measure_lag(self) -> None:
+        # Skipping needs each frame's arrival. Otherwise a rough figure will do.
+        if self._settings.max_lag or time.monotonic() - self._measured_lag_at > 0.5:
+            self.lag, self._measured_lag_at = self.feed.lag(), time.monotonic()
+            self._intake.backlog.note_lag(self.lag)
 
     def _answer(self, jobs: list[Job], rejects: list[Reject]) -> None:
         settings, model, timing = self._settings, self.steward.model, self._metrics.timing
@@ -71,14 +88,16 @@ class Loop:
         with timing("classify"):
             batch = model.answer(jobs, rows, x)
         with timing("publish"):
-            records = [*predictions(batch, self._topics, model.version)]
-            records += (events := [*label_events(batch, self._topics)])
+            records = [*predictions(batch, self._origin, model.version)]
+            events = [*note_arrivals(jobs, rejects, model.cameras, self._origin)]
+            events += settled_events(batch, self._origin)
+            records += events
             self.recent_events += events
             records += (
                 self._dead_letters.record(
                     p, o, error, value if settings.dead_letter_copies else None
                 )
-                for p, o, error, value in rejects
+                for p, o, error, value, *_ in rejects
             )
             self.feed.answered(self.outbox.send(records), _next_offsets(jobs, rejects))
             for observe in self._observers:
@@ -101,6 +120,6 @@ class Loop:
 
 def _next_offsets(jobs: list[Job], rejects: list[Reject]) -> dict[int, int]:
     offsets = {job.partition: job.offset + 1 for job in jobs}
-    for partition, offset, _, _ in rejects:
+    for partition, offset, *_ in rejects:
         offsets[partition] = max(offset + 1, offsets.get(partition, 0))
     return offsets

@@ -47,7 +47,7 @@ class Notes:
     frames: list[tuple[int, int]]
     """Each frame's partition and offset."""
     views: list[tuple[int, int, int, str]]
-    """The row, partition, offset and name of each view that was not reused."""
+    """The row, partition, offset and name of each view that was neither reused nor blank."""
     x: Floats
     answers: Answers
 
@@ -56,7 +56,7 @@ class Notes:
         views = [
             (index, job.partition, job.offset, f"{job.camera.name}/{region}")
             for index, (job, region, _, reused) in enumerate(batch.rows)
-            if not reused
+            if not reused and batch.statuses[index] != "blank"
         ]
         frames = [(job.partition, job.offset) for job in batch.jobs]
         return cls(topic_id, frames, views, batch.x, batch.answers)

@@ -1,6 +1,5 @@
 """Frames on their way to the encoder: parsed at once, and decoded in the background."""
 
-import math
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -14,13 +13,15 @@ from egzsl_daemon.arrays import Pixels
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.kafka.reader import position, timestamp
 from egzsl_daemon.messages.commands import CameraSetup
-from egzsl_daemon.messages.frames import Frame, parse_frame
+from egzsl_daemon.messages.frames import BadFrameError, Frame, parse_frame
 from egzsl_daemon.messages.payload import Space
-from egzsl_daemon.pictures.decode import OVERSAMPLING, open_picture, read_pixels, to_pixels
-from egzsl_daemon.pictures.scene import Scene
+from egzsl_daemon.pictures.decode import padded, read_views
+from egzsl_daemon.pictures.scene import Scene, shows_nothing
+from egzsl_daemon.serving.backlog import Backlog, must_skip
 from egzsl_daemon.serving.cameras import WHOLE, Camera, Cameras
 
 MOST_FRAMES = 500
+MOST_BYTES = 128 * 2**20
 
 
 class View(NamedTuple):
@@ -33,6 +34,8 @@ class View(NamedTuple):
 
 class Decoded(NamedTuple):
     views: list[View]
+    featureless: set[str]
+    """The views that show nothing."""
     seconds: float
 
 
@@ -53,6 +56,8 @@ class Reject(NamedTuple):
     offset: int
     error: str
     value: bytes | None
+    timestamp: int
+    camera: Camera
 
 
 class Intake:
@@ -67,6 +72,7 @@ class Intake:
         cameras: Cameras,
         max_lag: float | None,
     ) -> None:
+        self.backlog = Backlog()
         self._space = space
         self._image_size = image_size
         self._batch_size = batch_size
@@ -90,14 +96,19 @@ class Intake:
             partition, offset = position(message)
             try:
                 frame = parse_frame(message, self._space)
-                camera = self._cameras.get(frame.camera or "", partition)
-            except BadInputError as error:
-                self._queue.append(Reject(partition, offset, str(error), message.value()))
+            except BadFrameError as error:
+                camera = self._cameras.get(error.camera or "", partition)
+                self._queue.append(
+                    Reject(
+                        partition, offset, str(error), message.value(), timestamp(message), camera
+                    )
+                )
                 continue
+            camera = self._cameras.get(frame.camera or "", partition)
             job = Job(partition, offset, timestamp(message), frame, camera, setups.get(camera.name))
-            # A lone frame holds no one up, whatever its camera's clock says.
+            # A lone frame holds no one up.
             if self._max_lag and (self._queue or len(messages) > 1):
-                job.skipped = _must_skip(job, self._max_lag)
+                job.skipped = self._must_skip(job, self._max_lag)
             if not job.skipped:
                 camera.admitted_at = job.timestamp
                 if isinstance(frame.content, bytes):
@@ -105,10 +116,13 @@ class Intake:
             self._queue.append(job)
         if messages:
             # Embeddings are cheap and come by the hundred. Pictures would pile up.
-            pictures = any(
-                type(job) is Job and type(job.frame.content) is bytes for job in self._queue
-            )
-            self._depth = self._picture_depth if pictures else MOST_FRAMES
+            sizes = [
+                len(job.frame.content)
+                for job in self._queue
+                if type(job) is Job and type(job.frame.content) is bytes
+            ]
+            fitting = MOST_BYTES * len(sizes) // max(1, sum(sizes))
+            self._depth = min(self._picture_depth, fitting) if sizes else MOST_FRAMES
 
     def take(self) -> tuple[list[Job], list[Reject]]:
         """The frames that are ready. It waits for the first, and never for one to arrive.
@@ -132,46 +146,40 @@ class Intake:
                 jobs.append(job)
             else:
                 rejects.append(job)
+        self.backlog.answered += len(jobs) + len(rejects)
         return jobs, rejects
 
     def abandon(self, partitions: set[int]) -> None:
         """Their offsets were never committed, so the next owner reads them again."""
         self._queue = deque(job for job in self._queue if job.partition not in partitions)
+        for partition in partitions:
+            self.backlog.found.pop(partition, None)
 
     def close(self) -> None:
         self._decoders.shutdown(wait=False, cancel_futures=True)
 
+    def _must_skip(self, job: Job, max_lag: float) -> bool:
+        waited = self.backlog.waited(len(self._queue))
+        if job.offset < self.backlog.found.get(job.partition, 0):
+            waited = max(waited, time.time() - job.timestamp / 1000)
+        return must_skip(waited, abs(job.timestamp - job.camera.admitted_at) / 1000, max_lag)
+
     def _decode(self, data: bytes, setup: CameraSetup | None) -> Decoded:
         started, size = time.thread_time(), self._image_size
-        if setup is None or not setup.regions:
-            crops = {WHOLE: read_pixels(data, size)}
-        else:
-            smallest = min(region.shortest_side for region in setup.regions.values())
-            picture = open_picture(data, math.ceil(OVERSAMPLING * size / smallest))
-            crops = {WHOLE: to_pixels(picture, size)} | {
-                name: to_pixels(picture, size, region.box) for name, region in setup.regions.items()
-            }
-        views = [View(region, pixels, Scene.of(pixels)) for region, pixels in crops.items()]
-        return Decoded(views, time.thread_time() - started)
-
-
-def _must_skip(job: Job, max_lag: float) -> bool:
-    """Thin out the frames from half of `max_lag` on, and skip them all past it.
-
-    Every camera must leave the same gap between its frames, and the gap widens as the lag grows.
-    So a busy camera loses frames first, and cannot crowd out a slow one.
-    """
-    pressure = 2 * (time.time() - job.timestamp / 1000) / max_lag - 1
-    if pressure <= 0 or pressure >= 1:
-        return pressure >= 1
-    gap = max_lag * pressure / (1 - pressure)
-    return abs(job.timestamp - job.camera.admitted_at) / 1000 < gap
+        regions = setup.regions if setup else {}
+        pictures = read_views(data, size, [region.box for region in regions.values()])
+        views, featureless = [], set()
+        for region, picture in zip([WHOLE, *regions], pictures, strict=True):
+            pixels = padded(picture, size)
+            views.append(View(region, pixels, Scene.of(pixels)))
+            if shows_nothing(picture):
+                featureless.add(region)
+        return Decoded(views, featureless, time.thread_time() - started)
 
 
 def _reject(job: Job, error: BaseException) -> Reject:
     # Whatever a decoder raises, this frame would raise it again after a restart, for ever.
     reason = str(error) if isinstance(error, BadInputError) else f"cannot decode it: {error!r}"
     content = job.frame.content
-    return Reject(
-        job.partition, job.offset, reason, content if isinstance(content, bytes) else None
-    )
+    value = content if isinstance(content, bytes) else None
+    return Reject(job.partition, job.offset, reason, value, job.timestamp, job.camera)

@@ -1,56 +1,65 @@
-"""The predictions and label events for a batch."""
+"""The predictions for a batch."""
 
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from egzsl_daemon.kafka.outbox import Record
 from egzsl_daemon.kafka.topics import Topics
-from egzsl_daemon.messages.outputs import LabelEvent, Prediction, Ranked, RegionAnswer, encode
+from egzsl_daemon.messages.outputs import Prediction, Ranked, RegionAnswer, encode
 from egzsl_daemon.serving.batch import Batch
 from egzsl_daemon.serving.cameras import WHOLE
+from egzsl_daemon.serving.intake import Job
 
 
-def predictions(batch: Batch, topics: Topics, model_version: str) -> Iterator[Record]:
-    frames, destination = topics.frames.name, topics.predictions.name
-    rows, labels, tops, index = batch.rows, batch.labels, _ranked(batch), 0
+class Origin(NamedTuple):
+    """Who answers."""
+
+    topics: Topics
+    model: str
+    group: str
+
+    def id_of(self, job: Job) -> str | int:
+        own = job.frame.id
+        return f"{self.topics.frames.name}/{job.partition}/{job.offset}" if own is None else own
+
+
+def predictions(batch: Batch, origin: Origin, model_version: str) -> Iterator[Record]:
+    frames, destination = origin.topics.frames.name, origin.topics.predictions.name
+    rows, tops, index = batch.rows, _ranked(batch), 0
     for job in batch.jobs:
         frame = job.frame
         prediction = Prediction(
-            f"{frames}/{job.partition}/{job.offset}" if frame.id is None else frame.id,
+            origin.id_of(job),
             frame.camera,
             frames,
             job.partition,
             job.offset,
             job.timestamp,
             label=None,
+            status="unknown",
             score=0.0,
             top=[],
+            model=origin.model,
+            group=origin.group,
             model_version=model_version,
             file=frame.file,
             skipped=job.skipped,
         )
         while index < len(rows) and rows[index].job is job:
-            row, label, top = rows[index], labels[index], tops[index]
+            row, top = rows[index], tops[index]
+            label, status = batch.labels[index], batch.statuses[index]
             score = top[0].score if top else 0.0
             if row.region == WHOLE:
                 prediction.label, prediction.score, prediction.top = label, score, top
-                prediction.reused = row.reused
+                prediction.status, prediction.reused = status, row.reused
             else:
-                answer = RegionAnswer(row.region, label, score, top, row.reused)
+                answer = RegionAnswer(row.region, label, status, score, top, row.reused)
                 prediction.regions = [*(prediction.regions or ()), answer]
             index += 1
-        yield Record(destination, _key(frame.camera), encode(prediction))
-
-
-def label_events(batch: Batch, topics: Topics) -> Iterator[Record]:
-    for (job, region, _, _), label in zip(batch.rows, batch.labels, strict=True):
-        settled = job.camera.settled[region]
-        previous = settled.label
-        if settled.settles_on(label, job.timestamp):
-            event = LabelEvent(job.frame.camera, region or None, label, previous, job.timestamp)
-            yield Record(topics.events.name, _key(job.frame.camera), encode(event))
+        yield Record(destination, key_of(frame.camera), encode(prediction))
 
 
 def note_cameras(batch: Batch) -> None:
@@ -62,7 +71,7 @@ def note_cameras(batch: Batch) -> None:
         if region == WHOLE:
             camera = job.camera
             camera.frames += 1
-            camera.unknown += batch.labels[index] is None
+            camera.statuses[batch.statuses[index]] += 1
             camera.disagreements += disagrees[index]
             if camera.regular and abs(now - camera.vitals.sampled_at) >= 1:
                 camera.vitals.sample(batch.x[index], pixels, now)
@@ -79,5 +88,5 @@ def _ranked(batch: Batch) -> list[list[Ranked]]:
     return tops
 
 
-def _key(camera: str | None) -> bytes | None:
+def key_of(camera: str | None) -> bytes | None:
     return None if camera is None else camera.encode()

@@ -8,6 +8,7 @@ import numpy as np
 import safetensors.numpy
 
 from egzsl_daemon.learning.learner import Shard
+from egzsl_daemon.messages.outputs import AnswerStatus
 from egzsl_daemon.state.folder import FORMAT, DamagedError, check_format
 
 
@@ -27,6 +28,11 @@ class CameraMemory(msgspec.Struct, array_like=True):
     checksum: int
     settled: dict[str, tuple[str | None, bool]]
     """By region: the label, and whether it is sure that no event followed this checkpoint."""
+    statuses: dict[str, AnswerStatus | None] = {}
+    """The settled ones, by region. Format 1 lacks this field and those after it."""
+    silent: bool = False
+    frames: int = 0
+    gap: float = 0.0
 
 
 class PartitionState(msgspec.Struct):

@@ -1,11 +1,18 @@
 """What goes wrong around a daemon that keeps running."""
 
+import json
 import resource
 import signal
 import time
 
+from confluent_kafka import Producer
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
 
+from egzsl_daemon.clients.sender import Sender
+from egzsl_daemon.kafka.catalog import Catalog
+from egzsl_daemon.kafka.cluster import Cluster
+from egzsl_daemon.kafka.outbox import Record
+from egzsl_daemon.kafka.topics import Topics
 from support.broker import Broker
 from support.checkpoints import checkpoint_with
 from support.rig import Rig, require_java, until
@@ -39,6 +46,46 @@ def test_it_waits_for_the_broker_sits_out_an_outage_and_stops_without_one(tmp_pa
         daemon.stop()
         checkpoint_with(daemon, 5_100)
         assert daemon.log.count("Cannot reach Kafka") <= 3
+
+
+def test_topics_that_are_made_again_after_a_broker_restart_are_followed(tmp_path, tiny_model):
+    require_java()
+    broker = Broker(tmp_path / "kafka", settings={"auto.create.topics.enable": "false"})
+    with Rig(broker, tmp_path, tiny_model, partitions=0) as rig:
+        with broker:
+            rig.create("")
+            for topic in Topics.named(rig.topic):
+                Catalog(Cluster(broker.address)).provide(topic)
+        with broker:  # each partition now has a leader epoch above that of a new one
+            daemon = rig.start()
+            camera = Sender(Cluster(broker.address), Topics.named(rig.topic).frames)
+
+            def film(name, count):
+                for frame in rig.frames(count, id=name):
+                    camera.send(Record(rig.topic, None, json.dumps(frame).encode()))
+                camera.flush()
+
+            def answers(name):
+                return {p["offset"] for p in rig.read_json(".predictions") if p["id"] == name}
+
+            rig.teach(daemon, ["a"])
+            film("old", 15)
+            until(lambda: rig.committed() == 15 and daemon.status()["sessions"])
+
+            for suffix in ("", ".labels", ".state", ".predictions"):
+                rig.delete(suffix)
+            until(lambda: daemon.log.count("Created the topic") == 3)
+            rig.create("")
+            film("new", 20)
+            until(lambda: answers("new") == set(range(20)))
+            rig.producer = Producer({"bootstrap.servers": broker.address})
+            rig.teach(daemon, ["b"], first_look=1)
+            until(lambda: len(daemon.status()["sessions"]) == 2)
+            daemon.stop()
+
+            film("later", 5)
+            assert rig.start(box="empty").classes() == {"a": 5, "b": 5}
+            until(lambda: answers("later") == set(range(20, 25)))
 
 
 def test_an_offset_is_committed_only_after_its_output_is_stored(rig):

@@ -1,5 +1,6 @@
 """TLS, SASL and ACLs, on a broker that enforces them."""
 
+import contextlib
 import json
 import subprocess
 
@@ -13,9 +14,14 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
+from egzsl_daemon.kafka.catalog import MissingGrantError, TopicFacts
+from egzsl_daemon.kafka.cluster import Cluster
+from egzsl_daemon.kafka.properties import read_properties
+from egzsl_daemon.kafka.reader import TopicReader
+from egzsl_daemon.kafka.topics import Topics
 from support.broker import Broker, free_port
 from support.pictures import photo
-from support.rig import Rig, require_java, until
+from support.rig import Rig, cli, require_java, until
 
 PASSWORD = "correct-horse-battery"
 
@@ -59,9 +65,13 @@ def rig(secured, tmp_path, tiny_model):
         yield made
 
 
-def start(rig, mechanism="PLAIN", password=PASSWORD):
+def sign_in(rig, mechanism="PLAIN", password=PASSWORD):
     rig.tune("security.protocol=SASL_SSL", f"ssl.ca.location={rig.broker.folder / 'cert.pem'}")
     rig.tune(f"sasl.mechanism={mechanism}", "sasl.username=egzsl", f"sasl.password={password}")
+
+
+def start(rig, mechanism="PLAIN", password=PASSWORD):
+    sign_in(rig, mechanism, password)
     return rig.start("--brokers", rig.broker.secure_address, wait=False)
 
 
@@ -134,6 +144,44 @@ def test_each_missing_grant_is_named_and_fails_readiness(rig):
         daemon.ready()
     rig.send("", rig.frames(3))
     assert len(rig.predictions(3)) == 3
+
+
+def test_commands_that_may_not_read_say_which_grant_is_missing(rig):
+    grant(rig, [each for each in provide(rig) if each[2] == "WRITE"])
+    sign_in(rig)
+    site = ["--topic", rig.topic, "--brokers", rig.broker.secure_address]
+    site += ["--kafka-config", rig.kafka_config]
+
+    for command, suffix in (
+        (["watch"], ".predictions"),
+        (["watch", "--events", "--from", "earliest"], ".events"),
+        (["teach", "--label", "a", "--dry-run", "--model", rig.model], ".state"),
+    ):
+        done = cli(*command, *site, check=False)
+        assert done.returncode == 1
+        assert f"missing grant: READ on the topic {rig.topic}{suffix}" in done.stderr
+
+
+def test_a_denied_fetch_is_named_where_the_cluster_tells_no_rights(rig, monkeypatch):
+    grants = provide(rig)
+    grant(rig, [each for each in grants if each[2] == "WRITE"])
+    sign_in(rig)
+    monkeypatch.setattr(TopicFacts, "lacking", lambda *_: ())
+    rig.send(".labels", [b"label"])
+    cluster = Cluster(rig.broker.secure_address, read_properties(rig.kafka_config))
+    reader = TopicReader(cluster, Topics.named(rig.topic).labels, "any", lambda *_: 0)
+
+    def poll():
+        try:
+            return reader.poll(10, 0.1)
+        except MissingGrantError as error:
+            return str(error)
+
+    with contextlib.closing(reader):
+        assert until(poll) == f"missing grant: READ on the topic {rig.topic}.labels"
+        grant(rig, grants)
+        until(lambda: isinstance(got := poll(), list) and got)
+        assert reader.next_offsets == {0: 1}
 
 
 def test_a_wrong_password_is_named_and_not_shown(rig):

@@ -21,7 +21,7 @@ def topics(
     json: options.Json = False,
 ) -> None:
     """Print the topics, settings and least ACLs that an administrator has to provide."""
-    from egzsl_daemon.kafka.topics import BROKER_DEFAULT
+    from egzsl_daemon.kafka.topics import BROKER_DEFAULT, OPTIONAL_SETTINGS
 
     partitions = {
         t.name: None if t.partitions == BROKER_DEFAULT else t.partitions for t in site.topics
@@ -35,6 +35,7 @@ def topics(
                     {"name": t.name, "partitions": partitions[t.name], "settings": t.settings}
                     for t in site.topics
                 ],
+                "optional_settings": OPTIONAL_SETTINGS,
                 "acls": [
                     {"principal": principal, "resource": kind, "name": name, "operations": rights}
                     for kind, name, rights in grants
@@ -43,6 +44,7 @@ def topics(
         )
     server = ["--bootstrap-server", site.cluster.brokers]
     say(f"# Give {site.topics.frames.name} at least as many partitions as there will be replicas.")
+    say(f"# Leave out any of these that the cluster refuses: {', '.join(OPTIONAL_SETTINGS)}.")
     for topic in site.topics:
         words = ["kafka-topics.sh", *server, "--create", "--if-not-exists", "--topic", topic.name]
         words += ["--partitions", str(topic.partitions)] if partitions[topic.name] else []

@@ -1,10 +1,11 @@
 """Sends to one topic at the pace that the broker allows."""
 
+import contextlib
 import logging
 import time
 
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.kafka.catalog import Catalog
+from egzsl_daemon.kafka.catalog import Catalog, UnavailableError
 from egzsl_daemon.kafka.cluster import Cluster
 from egzsl_daemon.kafka.outbox import Outbox, Receipt, Record
 from egzsl_daemon.kafka.topics import Topic
@@ -13,36 +14,57 @@ log = logging.getLogger(__name__)
 
 IN_FLIGHT = 256
 PATIENCE_SECONDS = 30.0
+LOOK_AGAIN_SECONDS = 2.0
 
 
 class Sender:
     def __init__(self, cluster: Cluster, topic: Topic, *, patient: bool = False) -> None:
         """A `patient` sender sits an outage out. Others give up, so that a person is told."""
-        catalog = Catalog(cluster)
-        catalog.provide(topic)
-        self.max_bytes = catalog.largest_value(topic)
+        self._catalog = Catalog(cluster)
+        self._catalog.provide(topic)
+        self.max_bytes = self._catalog.largest_value(topic)
         self._cluster = cluster
+        self._topic = topic
         self._outbox = Outbox(cluster)
+        self._outbox.on_unfit = self._give_up
         self._patient = patient
+        self._unfit = 0
+        self._why_unfit = ""
 
     def send(self, record: Record) -> Receipt:
         receipt = self._outbox.send([record])
         self._outbox.pump()
         self._wait_for(IN_FLIGHT, self._patient)
+        if self._unfit and not self._patient:
+            self.flush()
         return receipt
 
     def flush(self) -> None:
+        """Raises UserError unless everything has been stored."""
         self._wait_for(0, patient=False)
+        unfit, self._unfit = self._unfit, 0
+        if unfit:
+            raise UserError(f"{self._why_unfit}; {unfit:,} of the messages could not be stored")
+
+    def _give_up(self, _: Record, why: str) -> None:
+        self._unfit, self._why_unfit = self._unfit + 1, why
+        if self._patient and self._unfit.bit_count() == 1:  # ever more rarely
+            log.warning("Left out %d of the messages so far: %s", self._unfit, why)
 
     def _wait_for(self, outstanding: int, patient: bool) -> None:
-        outbox, since = self._outbox, time.monotonic()
+        outbox = self._outbox
+        since = looked_at = time.monotonic()
         while (before := outbox.outstanding) > outstanding:
             outbox.pump(0.05)
             if outbox.outstanding < before:
-                since = time.monotonic()
+                since = looked_at = time.monotonic()
             elif time.monotonic() - since > PATIENCE_SECONDS:
                 why = outbox.failure or f"Kafka does not answer ({self._cluster.last_error})"
                 if not patient:
                     raise UserError(f"{why}; {before:,} messages may not have been stored")
                 log.warning("Still waiting: %s", why)
                 since = time.monotonic()
+            elif time.monotonic() - looked_at > LOOK_AGAIN_SECONDS:
+                with contextlib.suppress(UnavailableError):
+                    self._catalog.describe(self._topic)  # so the outbox learns of a new topic id
+                looked_at = time.monotonic()

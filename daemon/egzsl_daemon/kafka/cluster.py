@@ -2,18 +2,20 @@
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.text import read_text
+from egzsl_daemon.kafka.properties import check_protocol, redact
+from egzsl_daemon.kafka.properties import read_properties as read_properties
 
 log = logging.getLogger(__name__)
 
 EMBEDDED = "embedded"
+# A topic's max.message.bytes limits whole batches, and librdkafka does not split a refused one.
+BATCH_BYTES = 65_536
 
 Client = TypeVar("Client", Producer, Consumer, AdminClient)
 Properties = dict[str, Any]
@@ -37,19 +39,6 @@ _CONSUMER: Properties = {
 }
 
 
-def read_properties(path: Path) -> dict[str, str]:
-    properties = {}
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
-        key, equals, value = (part.strip() for part in line.partition("="))
-        if not key or key.startswith("#"):
-            continue
-        if not equals:
-            # The line is not quoted, since it may hold a password.
-            raise UserError(f"{path}, line {number}: expected property=value")
-        properties[key] = value
-    return properties
-
-
 class Cluster:
     """Makes clients from our defaults, then the user's properties, then what we depend on."""
 
@@ -64,10 +53,14 @@ class Cluster:
             # It sits out the whole wait of an empty fetch, even if a message arrives meanwhile.
             properties = {"fetch.wait.max.ms": "20"} | (properties or {})
             log.info("An embedded broker, for trials only, is listening on %s", brokers)
+        else:
+            check_protocol(properties or {})
         if not brokers.strip(", "):
             raise UserError("--brokers is empty; give HOST:PORT")
         self.brokers = brokers
         self.last_error = "no answer"
+        self.topic_ids: dict[str, str] = {}
+        """By name, as any of this process's catalogs last saw them."""
         self._properties = properties or {}
         if "debug" in self._properties:
             librdkafka_log.setLevel(logging.DEBUG)
@@ -76,7 +69,7 @@ class Cluster:
         return self._client(AdminClient, {}, {"allow.auto.create.topics": False})
 
     def producer(self, *, auto_create_topics: bool = False) -> Producer:
-        defaults = {"linger.ms": 2, "queue.buffering.max.kbytes": 65_536}
+        defaults = {"linger.ms": 2, "batch.size": BATCH_BYTES, "queue.buffering.max.kbytes": 65_536}
         required = {
             "enable.idempotence": True,  # implies acks=all, and keeps order through retries
             "message.timeout.ms": 0,  # an outage delays a message and never drops it
@@ -96,11 +89,12 @@ class Cluster:
         try:
             return make(_COMMON | defaults | self._properties | required | ours)
         except KafkaException as error:
-            raise UserError(f"Kafka's client refuses its settings: {reason(error)}") from error
+            why = redact(reason(error), self._properties)
+            raise UserError(f"Kafka's client refuses its settings: {why}") from None
 
     def _note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:  # which says nothing of the cause
-            self.last_error = error.str()
+            self.last_error = redact(error.str(), self._properties)
 
 
 def reason(error: KafkaException) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -12,7 +13,14 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from egzsl_daemon.kafka.catalog import TIMEOUT, Catalog, TopicFacts, UnavailableError
+from egzsl_daemon.kafka.catalog import (
+    TIMEOUT,
+    Catalog,
+    MissingGrantError,
+    TopicFacts,
+    UnavailableError,
+    missing_grant,
+)
 from egzsl_daemon.kafka.cluster import Cluster, reason
 from egzsl_daemon.kafka.topics import Topic
 
@@ -50,13 +58,15 @@ class TopicReader:
         self, cluster: Cluster, topic: Topic, group: str, start: StartOffset = from_beginning
     ) -> None:
         self.facts: TopicFacts | None = None
-        self._topic = topic
+        self._topic = Topic(topic.name, ("READ",))
         self._start = start
         self._catalog = Catalog(cluster)
         # librdkafka insists on a group. This consumer neither joins it nor commits to it.
-        self._consumer = cluster.consumer(
-            group, {"enable.auto.commit": False, "enable.partition.eof": True}
+        self._new_consumer = partial(
+            cluster.consumer, group, {"enable.auto.commit": False, "enable.partition.eof": True}
         )
+        self._consumer = self._new_consumer()
+        self._denied = False
         self._next: dict[int, int] = {}
         self._reached_end: set[int] = set()
         self._ends: dict[int, int] = {}
@@ -81,7 +91,7 @@ class TopicReader:
         if self.facts is not None and not self._held:
             self._held = take(self._consumer, limit, timeout)
         # Messages do not say which life of a topic they are from, so ask before trusting them.
-        if self.facts is None or self._held or time.monotonic() >= self._look_at:
+        if self.facts is None or self._held or self._denied or time.monotonic() >= self._look_at:
             self.look()
         arrived, self._held = self._held, []
         messages = []
@@ -95,13 +105,28 @@ class TopicReader:
                 self._next[partition] = offset
                 if offset >= self._ends.get(partition, 0):
                     self._reached_end.add(partition)
+            elif error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                self._denied = True  # on a cluster that does not tell a client its rights
+        if self._denied and not messages:
+            raise self._missing_grant()
         return messages
 
     def look(self) -> TopicFacts:
         """Ask the cluster about the topic, and follow any change."""
         facts, known = self._catalog.describe(self._topic), self.facts
+        if facts.lacking(self._topic.rights):
+            raise self._missing_grant()
         self._look_at = time.monotonic() + LOOK_AGAIN_SECONDS
-        if known is None or (known.id, known.partitions) != (facts.id, facts.partitions):
+        if known is not None and (known.id != facts.id or self._denied):
+            # A consumer would ask for the old topic's leader epochs for ever, and tells of a
+            # denial only once.
+            self._consumer.close()
+            self._consumer = self._new_consumer()
+        if (
+            known is None
+            or self._denied
+            or (known.id, known.partitions) != (facts.id, facts.partitions)
+        ):
             kept = self._next if known is not None and known.id == facts.id else {}
             self._next = {
                 partition: kept[partition]
@@ -112,7 +137,7 @@ class TopicReader:
             self._consumer.assign(
                 [TopicPartition(self._topic.name, *at) for at in self._next.items()]
             )
-            self._held, self._reached_end, self._ends = [], set(), {}
+            self._held, self._reached_end, self._ends, self._denied = [], set(), {}, False
         self.facts = facts
         return facts
 
@@ -135,6 +160,7 @@ class TopicReader:
 
     def drain(self) -> Iterator[Message]:
         """All that has been written up to now."""
+        self.look()
         self._ends = ends = {partition: self.bounds(partition)[1] for partition in self._next}
         self._reached_end = {p for p, end in ends.items() if max(self._next[p], 0) >= end}
         while not self.caught_up:
@@ -142,3 +168,6 @@ class TopicReader:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _missing_grant(self) -> MissingGrantError:
+        return MissingGrantError(missing_grant(self._topic.rights, "topic", self._topic.name))

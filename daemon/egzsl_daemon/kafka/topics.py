@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from egzsl_daemon.errors import UserError
 
 BROKER_DEFAULT = -1
+# Managed services refuse some of these. The daemon is right without them, though it gives less.
+OPTIONAL_SETTINGS = ("max.compaction.lag.ms", "segment.bytes", "flush.messages")
 
 
 @dataclass(frozen=True)

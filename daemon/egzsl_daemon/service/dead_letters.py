@@ -12,6 +12,9 @@ log = logging.getLogger(__name__)
 
 LOG_EVERY_SECONDS = 30
 COPY_BYTES = 900_000  # a larger copy might not fit the dead-letter topic
+EXCERPT_BYTES = 1_000
+ERROR_LENGTH = 2_000
+NO_POSITION = -1
 
 
 class DeadLetters:
@@ -23,14 +26,26 @@ class DeadLetters:
         self._unlogged = 0
 
     def record(self, partition: int, offset: int, error: str, copy: bytes | None = None) -> Record:
-        place = f"{self._source}/{partition}/{offset}"
+        copy = copy if copy and len(copy) <= COPY_BYTES else b""
+        return self._letter(self._source, partition, offset, error, copy)
+
+    def instead_of(self, record: Record, why: str) -> Record:
+        """What to send for a record that its topic will never take, so that serving goes on."""
+        if record.topic != self._destination:
+            start = (record.value or b"")[:EXCERPT_BYTES]  # enough to tell which frame it answers
+            return self._letter(record.topic, NO_POSITION, NO_POSITION, why, start)
+        self._log((record.key or b"").decode(), f"its copy is left out: {why}")
+        return record._replace(value=b"")
+
+    def _letter(self, topic: str, partition: int, offset: int, error: str, value: bytes) -> Record:
+        place, error = f"{topic}/{partition}/{offset}", error[:ERROR_LENGTH]
         self._count.inc()
         self._log(place, error)
-        facts = {"error": error, "topic": self._source, "partition": partition, "offset": offset}
+        facts = {"error": error, "topic": topic, "partition": partition, "offset": offset}
         return Record(
             self._destination,
             key=place.encode(),
-            value=copy if copy and len(copy) <= COPY_BYTES else b"",
+            value=value,
             headers=[(k, str(fact).encode(errors="backslashreplace")) for k, fact in facts.items()],
         )
 

@@ -1,11 +1,14 @@
 """Keeps the daemon's topics in existence, and says what is wrong with them or with the broker."""
 
+from dataclasses import replace
+
 from egzsl_daemon.kafka.catalog import (
     Catalog,
     MissingTopicError,
     TopicFacts,
     UnavailableError,
     UnreachableError,
+    UnsupportedBrokerError,
     missing_grant,
 )
 from egzsl_daemon.kafka.site import Site
@@ -35,13 +38,16 @@ class TopicWatch(Worker):
         except UnreachableError as error:
             well = False
             self._problems.report("broker", f"{error}; waiting for it")
+        except UnsupportedBrokerError as error:
+            well = False
+            self._problems.report("broker", str(error))
         self.stopping.wait(SECONDS_WHEN_WELL if well else SECONDS_WHEN_WAITING)
 
     def _survey(self, topic: Topic) -> bool:
         ours, kind = topic is not self._topics.frames, f"topic {topic.name}"
         try:
-            facts = self._catalog.provide(topic) if ours else self._catalog.describe(topic)
-        except UnreachableError:
+            facts = self._catalog.provide(topic) if ours else self._describe_frames()
+        except (UnreachableError, UnsupportedBrokerError):
             raise
         except UnavailableError as error:
             # Cameras may well start after the daemon, which is ready for them meanwhile.
@@ -49,9 +55,7 @@ class TopicWatch(Worker):
             self.frames_were_missing |= awaited
             self._problems.report(kind, f"{error}; waiting for it", blocking=not awaited)
             return False
-        lacking = tuple(
-            right for right in topic.rights if right not in (facts.rights or topic.rights)
-        )
+        lacking = facts.lacking(topic.rights)
         self._problems.update(
             kind, missing_grant(lacking, "topic", topic.name) if lacking else None
         )
@@ -61,6 +65,14 @@ class TopicWatch(Worker):
             self._state_id = facts.id
             self._check_compaction(topic)
         return not lacking
+
+    def _describe_frames(self) -> TopicFacts:
+        """With the partitions' ends, which tell what is lost should the topic be deleted."""
+        topic = self._topics.frames
+        before = self._catalog.describe(topic)
+        ends = self._catalog.ends(topic, before.partitions)
+        facts = self._catalog.describe(topic)
+        return replace(facts, ends=ends) if facts.id == before.id else facts
 
     def _check_compaction(self, topic: Topic) -> None:
         policy = self._catalog.setting(topic, "cleanup.policy") or "compact"

@@ -22,7 +22,7 @@ def watch(
     site: "Site",
     camera: Annotated[str | None, typer.Option(help="Only this camera.", metavar="NAME")] = None,
     events: Annotated[
-        bool, typer.Option("--events", help="Settled labels and model changes, not every frame.")
+        bool, typer.Option("--events", help="Settled labels, statuses and model changes only.")
     ] = False,
     start_from: Annotated[StartFrom, typer.Option("--from", help="Where to start.")] = "latest",
     count: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
@@ -44,16 +44,22 @@ def watch(
 def _follow(site: "Site", topic: "Topic", backlog: bool) -> Generator[dict[str, Any], None, None]:
     import msgspec
 
-    from egzsl_daemon.kafka.catalog import MissingTopicError, UnavailableError
-    from egzsl_daemon.kafka.topics import Topic
+    from egzsl_daemon.kafka.catalog import (
+        MissingGrantError,
+        MissingTopicError,
+        UnavailableError,
+        UnsupportedBrokerError,
+    )
 
-    with contextlib.closing(site.reader(Topic(topic.name, ("READ",)))) as reader:
+    with contextlib.closing(site.reader(topic)) as reader:
         with contextlib.suppress(MissingTopicError):
             reader.look() if backlog else reader.skip_to_end()
         waiting = False
         while True:
             try:
                 messages, waiting = reader.poll(500, 0.2), False
+            except (MissingGrantError, UnsupportedBrokerError):
+                raise
             except UnavailableError as error:
                 if not waiting:
                     warn(f"Waiting: {error}")
@@ -70,8 +76,8 @@ def _describe(item: dict[str, Any]) -> str:
             f"{item['replica']}  model {item['model_version']} ({item['reason']}) {item['detail']}"
         )
     place = "/".join(filter(None, (item["camera"] or "-", item.get("region"))))
-    if item.get("type") == "label":
-        return f"{place}  {item['previous'] or 'unknown'} -> {item['label'] or 'unknown'}"
+    if item.get("type") in ("label", "status"):
+        return f"{place}  {item['previous'] or 'unknown'} -> {_name(item)}"
     regions = (f"[{each['region']}: {_answer(each)}]" for each in item.get("regions", ()))
     return "  ".join(filter(None, (place, _answer(item), *regions, item.get("file"))))
 
@@ -81,4 +87,11 @@ def _answer(item: dict[str, Any]) -> str:
         return "skipped"
     if item["label"] is not None:
         return f"{item['label']} {item['score']:.0%}"
-    return f"unknown (nearest: {item['top'][0]['label']})" if item["top"] else "unknown"
+    if _name(item) == "unknown" and item["top"]:
+        return f"unknown (nearest: {item['top'][0]['label']})"
+    return _name(item)
+
+
+def _name(item: dict[str, Any]) -> str:
+    """The label, or else why there is none. Records that are still in the topic may lack that."""
+    return str(item["label"] or item.get("status", "unknown"))

@@ -1,0 +1,23 @@
+def test_watch_shows_why_there_is_no_label(rig):
+    facts = {"camera": "door", "timestamp": 0, "label": None}
+    top = [{"label": "cat", "score": 0.4}]
+    region = {"region": "step", "label": None, "status": "blank", "top": top}
+    shown = {
+        ".predictions": {
+            "door  background  [step: blank]": {"status": "background", "regions": [region]},
+            "door  unknown (nearest: cat)": {"status": "unknown", "top": top},
+            "door  cat 40%": {"status": "known", "label": "cat", "score": 0.4},
+            "door  unknown": {"top": []},
+        },
+        ".events": {
+            "door  cat -> blank": {"type": "label", "previous": "cat", "status": "blank"},
+            "door  blank -> silent": {"type": "status", "previous": "blank", "status": "silent"},
+        },
+    }
+    for (suffix, lines), options in zip(shown.items(), ([], ["--events"]), strict=True):
+        rig.create(suffix)
+        rig.send(suffix, [facts | each for each in lines.values()])
+
+        done = rig.cli("watch", "--from", "earliest", "--count", len(lines), *options)
+
+        assert [line.split("  ", 1)[1] for line in done.stdout.splitlines()] == list(lines)

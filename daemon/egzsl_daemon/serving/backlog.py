@@ -16,9 +16,12 @@ class Backlog:
         """Where each partition ended before we looked. Only timestamps tell those frames' age."""
         self._arrivals: deque[tuple[int, float]] = deque()
         """How many frames had arrived, and when."""
+        self._noted_at = time.monotonic()
 
     def note_lag(self, lag: int) -> None:
-        arrivals, arrived, at = self._arrivals, self.answered + lag, time.monotonic()
+        arrivals, arrived, now = self._arrivals, self.answered + lag, time.monotonic()
+        # New frames came at some time since the last note, which a slow batch makes long ago.
+        at, self._noted_at = (self._noted_at + now) / 2, now
         # The count falls when a partition is taken away, or a transaction marker is passed.
         while arrivals and arrivals[-1][0] >= arrived:
             at = arrivals.pop()[1]

@@ -34,9 +34,18 @@ class Api:
     def change(self, path, body=b"", **query):
         """The outcome, once the serving model shows it."""
         position = self.post(path, body, **query).raise_for_status().json()
-        return until(
-            lambda: (found := self.post("outcome", [position]).json())["applied"] and found
-        )
+        sent = {"positions": [position], "lesson": query.get("lesson")}
+        return until(lambda: (found := self.post("outcome", sent).json())["applied"] and found)
+
+    def command(self, op, **fields):
+        assert self.change("command", {"op": op, **fields})["refused"] == []
+
+    def setup(self, camera):
+        return self.get("camera", camera=camera)["setup"]
+
+    def forget_all(self):
+        for each in self.get("overview")["status"]["classes"]:
+            self.command("forget", **{"class": each["name"]})
 
 
 def halves(left, right):

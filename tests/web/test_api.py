@@ -8,6 +8,8 @@ import pytest
 from PIL import Image
 
 from egzsl_daemon import limits
+from egzsl_daemon.serving.cameras import Camera
+from egzsl_daemon.web.api.cameras import freshness
 from egzsl_daemon.web.api.routes import console_routes
 from support.console import Api, halves, strongest_colour
 from support.pictures import photo, to_bytes
@@ -83,17 +85,20 @@ def test_an_upload_past_the_limit_is_refused(api):
 @pytest.mark.parametrize(
     ("path", "body", "query", "reason"),
     [
-        ("teach/photo", b"plain words", {"label": "x"}, "not an image file"),
-        ("teach/photo", b'{"op": "rollback"}', {"label": "x"}, "not an image file"),
+        ("teach/photo", b"plain words", {"label": "x"}, "not a picture"),
+        ("teach/photo", b'{"op": "rollback"}', {"label": "x"}, "not a picture"),
         ("teach/photo", photo("red")[:700], {"label": "x"}, "cut short"),
         ("teach/photo", photo("red"), {"label": " "}, "name is empty"),
         ("teach/photo", photo("red"), {"label": "x" * 201}, "the limit is 200"),
         ("teach/photo", photo("red"), {}, "bad label"),
         ("teach/frame", b"", {"label": "x", "frame": "1-0-0-0"}, "no longer in memory"),
-        ("teach/class", {"label": "x", "op": "rollback"}, {}, "unknown field"),
+        ("teach/photo", photo("red"), {"label": "x", "existing": True}, "renamed or forgotten"),
+        ("describe", {"label": "x", "op": "rollback"}, {}, "unknown field"),
+        ("describe", {"label": "x", "description": "y"}, {}, "renamed or forgotten"),
+        ("command", {"op": "rollback", "checkpoint": 10**12}, {}, "no longer has that checkpoint"),
         ("command", {"op": "rollback", "checkpont": 1}, {}, "unknown field"),
         ("command", b"", {}, "bad JSON"),
-        ("outcome", [], {}, "length"),
+        ("outcome", {"positions": []}, {}, "length"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -112,13 +117,13 @@ def test_a_large_photo_is_shrunk_and_goes_through_the_labels_topic(rig, daemon, 
     noise = np.random.default_rng(0).integers(0, 256, (900, 1200, 3), np.uint8)
     large = to_bytes(Image.fromarray(noise), "PNG")
     assert len(large) > 3_000_000
-    outcome = api.change("teach/photo", large, label="../static")
+    outcome = api.change("teach/photo", large, label="../static", lesson="first")
     assert outcome["refused"] == []
-    assert outcome["session"] is not None
+    assert outcome["session"]["shots_added"] == 1
     assert daemon.classes()["../static"] == 1
     (record,) = [m for m in rig.read(".labels") if m.headers() and "static" in headers(m)["label"]]
     assert Image.open(io.BytesIO(record.value())).format == "JPEG"
-    assert api.change("teach/photo", large, label="../static")["session"] is None
+    assert api.change("teach/photo", large, label="../static", lesson="again")["session"] is None
 
 
 def test_a_removed_shots_picture_is_gone(api):
@@ -141,6 +146,9 @@ def test_a_region_is_taught_from_the_crop_that_was_shown(rig, api):
 
     draw([0, 0, 0.5, 1])
     api.change("teach/frame", label="lorry", frame=bay["id"])
+    assert {"label": "lorry", "camera": "gate"} in [
+        headers(m) for m in rig.read(".labels") if m.headers()
+    ]
     nearest = api.get("nearest", frame=bay["id"])[0]
     assert (nearest["label"], nearest["cosine"]) == ("lorry", pytest.approx(1, abs=0.01))
     shot = api.picture("shot", shot=nearest["shot"], side=1000)
@@ -153,6 +161,25 @@ def test_a_camera_that_sends_embeddings_has_an_answer_and_no_picture(rig, api):
     assert not view["pictured"]
     assert api.client.get("pictures/camera", params={"camera": "edge"}).status_code == 404
     assert "no picture" in api.post("teach/frame", label="x", frame=view["id"]).text
+    region = {"op": "patch", "camera": "edge", "set": {"regions": {"a": {"box": [0, 0, 1, 1]}}}}
+    assert "sends embeddings" in api.post("command", region).text
+
+
+@pytest.mark.parametrize(
+    ("camera", "stamped_at", "amiss"),
+    [
+        ({"answered_at": 995}, 994, {}),
+        ({"answered_at": 900}, 899, {"silent_since": 900}),
+        ({"answered_at": 960, "silent": True}, 960, {"silent_since": 960}),
+        ({"answered_at": 995}, 100, {"off_time": True}),
+        ({"answered_at": 995}, 5000, {"off_time": True}),
+        ({"answered_at": 995, "refused": 2, "refused_at": 100}, 994, {}),
+        ({"refused": 2, "refused_at": 100}, None, {"refused": {"frames": 2, "reason": "why"}}),
+    ],
+)
+def test_a_camera_is_fresh_unless_it_is_silent_late_or_refused(camera, stamped_at, amiss):
+    facts = freshness(Camera("gate", 0, refusal="why", **camera), stamped_at, now=1000)
+    assert {name: fact for name, fact in facts.items() if fact} == amiss
 
 
 def test_unlabelled_frames_stay_off_the_disk(rig, daemon, api):

@@ -8,7 +8,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import PATIENCE, chromium
+from support.browser import drag, open_console, press, sees
 from support.console import Api, halves, strongest_colour
 from support.pictures import photo
 from support.rig import until
@@ -20,46 +20,6 @@ DROP = """encoded => {
         dataTransfer.items.add(new File([Uint8Array.from(atob(data), c => c.charCodeAt())], name));
     document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, a broken content policy or a request to elsewhere."""
-    faults = []
-    with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda note: "Content Security" in note.text and faults.append(note))
-        page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
-        yield page
-    assert not faults
-
-
-def open_console(page, daemon):
-    page.goto(f"http://{daemon.http}/#token={daemon.token}")
-    expect(page.get_by_role("heading", name="Live")).to_be_visible()
-
-
-def press(inside, name):
-    inside.get_by_role("button", name=name, exact=True).click()
-
-
-def sees(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
-
-
-def drag(page, start, end):
-    area = page.locator(".stage").bounding_box()
-    for (x, y), action in ((start, page.mouse.down), (end, page.mouse.up)):
-        page.mouse.move(area["x"] + x * area["width"], area["y"] + y * area["height"], steps=2)
-        action()
 
 
 def test_from_an_unknown_frame_to_a_taught_class(rig, page):
@@ -94,7 +54,7 @@ def test_from_an_unknown_frame_to_a_taught_class(rig, page):
     assert rig.predictions(21)[-1]["label"] == HOSTILE
     page.keyboard.press("l")
     expect(tile.locator(".pill")).to_contain_text(HOSTILE)
-    expect(page.locator(".list")).to_contain_text(f"{HOSTILE}, was unknown")
+    expect(page.locator(".list")).to_contain_text(f"{HOSTILE}, had no label")
 
     tile.click()
     press(page, "Teach")
@@ -117,7 +77,7 @@ def test_classes_are_made_mended_and_forgotten_on_a_phone(rig, page):
     page.evaluate(DROP, {name: base64.b64encode(data).decode() for name, data in files.items()})
     page.keyboard.type("tomato\n")
     sees(page, "Taught “tomato” with 3 shots.")
-    sees(page, "notes.txt: the value is not an image file")
+    sees(page, "notes.txt: it is not a picture")
     press(page.locator(".failed"), "Dismiss")
     page.locator(".tile", has_text="tomato").click()
 
@@ -130,12 +90,11 @@ def test_classes_are_made_mended_and_forgotten_on_a_phone(rig, page):
     press(page, "Rename")
     page.keyboard.type("Constructor\n")
     sees(page, "there is a class named 'constructor' already")
-    press(page.locator(".failed"), "Dismiss")
-    press(page, "Rename")
     box.get_by_label("New name").fill(long_name)
     press(box, "Rename")
     expect(page.get_by_role("heading", name=long_name)).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    press(page, "Dismiss")
 
     press(page, "Forget")
     page.keyboard.press("Enter")  # Cancel has the focus
@@ -147,7 +106,7 @@ def test_classes_are_made_mended_and_forgotten_on_a_phone(rig, page):
     assert daemon.classes() == {"constructor": 5}
 
     page.get_by_role("link", name="Model").click()
-    sees(page, "New: constructor")
+    sees(page, "1 new class · 5 new shots")
     press(page, "Pause evolution")
     sees(page, "Resume evolution")
     assert daemon.status()["evolution_paused"]

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from egzsl_daemon.learning.answers import Answers
 from egzsl_daemon.messages.commands import CameraSetup, Region
 from egzsl_daemon.messages.frames import Frame
 from egzsl_daemon.serving.batch import Batch, Row
@@ -18,14 +17,11 @@ from egzsl_daemon.web.sightings import Sighting, size_of
 from support.pictures import photo
 
 PHOTO, PIXELS = photo("red"), np.zeros((8, 8, 3), np.uint8)
-CLASSES = [SimpleNamespace(name="thing"), SimpleNamespace(name="floor")]
+CLASSES = [SimpleNamespace(name="thing")]
 LESSON = SimpleNamespace(
     digest="same",
-    taught=SimpleNamespace(
-        class_ids=("thing/1", "floor/1"),
-        background=np.array([False, True]),
-        curriculum=SimpleNamespace(classes=CLASSES),
-    ),
+    syllabus=None,
+    taught=SimpleNamespace(curriculum=SimpleNamespace(classes=CLASSES)),
 )
 random, offsets = np.random.default_rng(0), iter(range(10**9))
 
@@ -36,7 +32,7 @@ def look(like=None, spread=0.25):
     return (vector / np.linalg.norm(vector)).astype(np.float32)
 
 
-def batch(cameras, looks=None, picture=PHOTO, top=0, score=1.0, familiarity=-1.0, setup=None):
+def batch(cameras, looks=None, picture=PHOTO, status="unknown", score=1.0, setup=None):
     """One frame from each camera. By default each is a stranger with a look of its own."""
     jobs = [
         Job(0, next(offsets), 0, Frame(picture or look(), name), Camera(name, 0), setup)
@@ -44,11 +40,11 @@ def batch(cameras, looks=None, picture=PHOTO, top=0, score=1.0, familiarity=-1.0
     ]
     regions = ["", *(setup.regions if setup else ())]
     rows = [Row(job, region, picture and PIXELS) for job in jobs for region in regions]
-    each = np.ones(len(rows), int)
-    known = each * (familiarity >= 0 and top == 0) > 0
-    tops, scores = top * each[:, None], score * each[:, None]
-    answers = Answers(tops, scores, known, top * each, familiarity * each, each < 0)
-    return Batch(jobs, LESSON, rows, np.array(looks or [look() for _ in rows]), None, answers, [])
+    count = len(rows)
+    answers = SimpleNamespace(top=np.zeros((count, 1), int), scores=np.full((count, 1), score))
+    labels = ["thing" if status == "known" else None] * count
+    x = np.array(looks or [look() for _ in rows])
+    return Batch(jobs, LESSON, rows, x, None, answers, labels, [status] * count)
 
 
 @pytest.fixture
@@ -69,11 +65,12 @@ def show(watcher, *batches):
 @pytest.mark.parametrize(
     ("frame", "doubts"),
     [
-        ({"familiarity": -1}, ["unknown"]),
-        ({"familiarity": 1, "score": 0.5}, ["unsure"]),
-        ({"familiarity": 1}, []),
-        ({"familiarity": 1, "top": 1}, []),
-        ({"familiarity": -1, "top": 1}, ["unknown"]),
+        ({"status": "unknown"}, ["unknown"]),
+        ({"status": "known", "score": 0.5}, ["unsure"]),
+        ({"status": "known"}, []),
+        ({"status": "background"}, []),
+        ({"status": "background", "score": 0.5}, ["unsure"]),
+        ({"status": "blank", "score": 0.5}, []),
         ({"picture": None}, []),
     ],
 )
@@ -132,7 +129,7 @@ def test_of_twenty_thousand_cameras_a_few_are_followed_and_any_can_be(watcher):
 
 def test_huge_frames_stay_within_the_memory_limits(watcher):
     names = list("abcdefgh")
-    frames = batch(names, picture=bytes(30 * 2**20), familiarity=1)
+    frames = batch(names, picture=bytes(30 * 2**20), status="known")
     watcher.live.follow("h")
     show(watcher, frames)
     held = [views for name in names if (views := watcher.live.follow(name))]

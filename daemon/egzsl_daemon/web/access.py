@@ -52,7 +52,7 @@ class Access:
             return None
         if secrets.compare_digest(headers.get("authorization", "").encode(), self._expected):
             return None
-        advice = "This needs the token: open the address that the daemon printed.\n"
+        advice = "This needs the token: open the address that `egzsl-daemon console` prints.\n"
         return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
 
 

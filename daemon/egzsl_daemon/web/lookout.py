@@ -4,15 +4,13 @@ import time
 from collections import deque
 from contextlib import suppress
 
-import numpy as np
-
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.service.worker import Worker
 from egzsl_daemon.serving.batch import Batch
 from egzsl_daemon.serving.cameras import WHOLE
 from egzsl_daemon.web.live import LiveView
 from egzsl_daemon.web.review import ReviewQueue
-from egzsl_daemon.web.sightings import Shown, Sighting, in_doubt
+from egzsl_daemon.web.sightings import Shown, Sighting, doubt_about
 
 TICK_SECONDS = 0.1
 BATCHES = 256
@@ -48,12 +46,13 @@ class Lookout(Worker):
         return self.review.find(id) or self.shown.find(id)
 
     def _consider(self, batch: Batch) -> None:
-        for index in np.flatnonzero(in_doubt(batch.lesson, batch.answers)).tolist():
-            job, region, pixels, reused = batch.rows[index]
+        for index, row in enumerate(batch.rows):
             if self._credit <= 0:
                 return
+            if row.pixels is None or row.reused or doubt_about(batch, index) is None:
+                continue
             # Whoever draws regions cares about them, and may never teach the whole frame.
-            if pixels is None or reused or (region == WHOLE and job.setup and job.setup.regions):
+            if row.region == WHOLE and row.job.setup and row.job.setup.regions:
                 continue
             started = time.thread_time()
             with suppress(BadInputError):  # decoding at another size may find damage

@@ -9,8 +9,7 @@ from egzsl_daemon.errors import UserError
 from egzsl_daemon.kafka.catalog import Catalog, UnavailableError
 from egzsl_daemon.kafka.site import Site
 from egzsl_daemon.lessons.entries import Position
-from egzsl_daemon.lessons.journal import Journal
-from egzsl_daemon.lessons.lesson import Lesson
+from egzsl_daemon.lessons.lesson import Lesson, Report, report_on
 from egzsl_daemon.messages.commands import Command
 from egzsl_daemon.messages.labels import label_record
 from egzsl_daemon.pictures.decode import shrink
@@ -20,8 +19,8 @@ class Outcome(msgspec.Struct):
     applied: bool
     """The model that now serves has taken all of the records into account."""
     refused: list[str] = []
-    session: int | None = None
-    """The learning session that they made, if they changed anything."""
+    session: Report | None = None
+    """On the learning session that they made, if they changed anything."""
 
 
 class Scribe:
@@ -32,7 +31,7 @@ class Scribe:
         self._clients: tuple[Catalog, Sender] | None = None
         self._lock = threading.Lock()
 
-    def write(self, value: bytes | Command | dict[str, object], **headers: str) -> Position:
+    def write(self, value: bytes | Command | dict[str, object], **headers: str | None) -> Position:
         """Returns once Kafka has stored it. A picture is shrunk to fit."""
         cluster, labels = self._site.cluster, self._site.topics.labels
         with self._lock:
@@ -50,18 +49,10 @@ class Scribe:
         return topic_id, 0, receipt.last_offset
 
 
-def outcome_of(positions: list[Position], lesson: Lesson, journal: Journal) -> Outcome:
-    offsets = [offset for _, _, offset in positions]
-    if lesson.labels_through.get(0, -1) < max(offsets):
+def outcome_of(positions: list[Position], lesson_name: str | None, served: Lesson) -> Outcome:
+    if served.labels_through.get(0, -1) < max(offset for _, _, offset in positions):
         return Outcome(applied=False)
-    refused = [
-        lesson.syllabus.refused.get(at, f"see the dead letter for offset {at[2]} of the labels")
-        for at in positions
-        if at in lesson.syllabus.refused or at not in journal.entries
-    ]
-    ours = (
-        number
-        for number, session in lesson.syllabus.sessions.items()
-        if session.through.get(0) in offsets
-    )
-    return Outcome(True, refused, max(ours, default=None))
+    syllabus = served.syllabus
+    refused = [syllabus.refused[at] for at in positions if at in syllabus.refused]
+    session = syllabus.session_of_lesson(lesson_name) if lesson_name else None
+    return Outcome(True, refused, report_on(session, syllabus) if session else None)

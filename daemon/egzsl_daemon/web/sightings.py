@@ -7,41 +7,40 @@ from typing import Literal
 
 import msgspec
 
-from egzsl_daemon.arrays import Floats, Mask, Pixels
-from egzsl_daemon.learning.answers import Answers
-from egzsl_daemon.lessons.lesson import Lesson
+from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.messages.commands import Box
-from egzsl_daemon.messages.outputs import Ranked
+from egzsl_daemon.messages.outputs import AnswerStatus, Ranked
 from egzsl_daemon.serving.batch import Batch
 from egzsl_daemon.serving.cameras import WHOLE
 
 SURE_SCORE = 0.7
 SHOWN_FRAMES, SHOWN_BYTES = 500, 64 * 2**20
 
+Doubt = Literal["unknown", "unsure"]
+
 
 class Verdict(msgspec.Struct, frozen=True):
     label: str | None
+    status: AnswerStatus
     top: list[Ranked]
-    doubt: Literal["unknown", "unsure"] | None
+    doubt: Doubt | None
 
     @classmethod
-    def of(cls, lesson: Lesson, answers: Answers, row: int) -> "Verdict":
-        classes = lesson.taught.curriculum.classes
+    def of(cls, batch: Batch, row: int) -> "Verdict":
+        classes, answers = batch.lesson.taught.curriculum.classes, batch.answers
         ranking = zip(answers.top[row].tolist(), answers.scores[row].tolist(), strict=True)
         top = [Ranked(classes[index].name, round(score, 4)) for index, score in ranking if score]
-        label = top[0].label if answers.known[row] else None
-        if not in_doubt(lesson, answers.select(slice(row, row + 1)))[0]:
-            return cls(label, top, None)
-        return cls(label, top, "unknown" if label is None else "unsure")
+        return cls(batch.labels[row], batch.statuses[row], top, doubt_about(batch, row))
 
 
-def in_doubt(lesson: Lesson, answers: Answers) -> Mask:
-    """Which frames a person could help with. A sure background frame is not among them."""
-    if not lesson.taught.class_ids:
-        return ~answers.known
-    ignored = lesson.taught.background[answers.top[:, 0]] & (answers.familiarity >= 0)
-    doubtful: Mask = ~(answers.known | ignored) | (answers.scores[:, 0] < SURE_SCORE)
-    return doubtful
+def doubt_about(batch: Batch, row: int) -> Doubt | None:
+    """Why a person could help with a view. A blank one shows nothing to name."""
+    match batch.statuses[row]:
+        case "unknown":
+            return "unknown"
+        case "known" | "background" if batch.answers.scores[row, 0] < SURE_SCORE:
+            return "unsure"
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +75,7 @@ class Sighting:
             box=regions[region].box if place else None,
             pixels=pixels,
             embedding=batch.x[row].copy(),
-            verdict=Verdict.of(batch.lesson, batch.answers, row),
+            verdict=Verdict.of(batch, row),
             judged_by=batch.lesson.digest,
         )
 

@@ -1,64 +1,155 @@
-"""Changes. Each is one record on the labels topic, and is answered with its position there."""
+"""Changes. Each is one record on the labels topic, and is answered with its position there.
 
+The log accepts a class or a checkpoint that it does not know. A page names only what it has
+shown, so there it means that the page is out of date, and the change is refused here.
+"""
+
+from collections.abc import Iterable
 from typing import Annotated
 
 import msgspec
+from starlette.exceptions import HTTPException
 
 from egzsl_daemon import limits
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.lessons.entries import Position
 from egzsl_daemon.lessons.shots import kept_picture
-from egzsl_daemon.messages.commands import Name, Strict
+from egzsl_daemon.messages.commands import Name, Patch, Relabel, Rollback, SetupParts, Strict, Undo
 from egzsl_daemon.messages.labels import parse_command
 from egzsl_daemon.messages.payload import decode_json
 from egzsl_daemon.pictures.decode import open_picture
-from egzsl_daemon.text import class_name
+from egzsl_daemon.text import bounded, class_key, class_name
 from egzsl_daemon.web.api.context import Call, Console
 from egzsl_daemon.web.scribe import Outcome, outcome_of
 
+CONFLICT = 409
 
-class _Class(Strict, frozen=True):
+
+class _Description(Strict, frozen=True):
     label: Name
     description: Annotated[str, msgspec.Meta(max_length=limits.DESCRIPTION_LENGTH)] | None = None
     background: bool | None = None
 
 
-_class = msgspec.json.Decoder(_Class)
+class _Sent(Strict, frozen=True):
+    positions: Annotated[list[Position], msgspec.Meta(min_length=1)]
+    lesson: Name | None = None
+
+
+_description = msgspec.json.Decoder(_Description)
+_sent = msgspec.json.Decoder(_Sent)
 _ids = msgspec.json.Decoder(list[str])
-_positions: msgspec.json.Decoder[list[Position]] = msgspec.json.Decoder(
-    Annotated[list[Position], msgspec.Meta(min_length=1)]
-)
 
 
 def teach_photo(console: Console, call: Call) -> Position:
-    label = class_name(call.query("label", str))
-    open_picture(call.body, 1)  # so that the reason for a refusal is not left in a dead letter
-    return console.scribe.write(call.body, label=label)
+    label = _label(console, call)
+    try:
+        open_picture(call.body, 1)  # so that the reason for a refusal is not left in a dead letter
+    except BadInputError as error:
+        raise BadInputError(_for_a_person(str(error))) from error
+    return console.scribe.write(call.body, label=label, lesson=_lesson(call))
 
 
 def teach_frame(console: Console, call: Call) -> Position:
-    label, view = class_name(call.query("label", str)), console.sighting(call.query("frame", str))
+    label, view = _label(console, call), console.sighting(call.query("frame", str))
     if view.picture is None:
         raise BadInputError("this frame came as an embedding, so there is no picture to teach")
     # Cropped here, since the region may have been redrawn since the frame was seen.
-    return console.scribe.write(kept_picture(view.picture, view.box), label=label)
+    picture = kept_picture(view.picture, view.box)
+    return console.scribe.write(
+        picture, label=label, lesson=_lesson(call), camera=view.camera or None
+    )
 
 
-def teach_class(console: Console, call: Call) -> Position:
-    body = decode_json(call.body, _class)
-    class_name(body.label)
+def teach_name(console: Console, call: Call) -> Position:
+    return console.scribe.write({"label": _label(console, call)}, lesson=_lesson(call))
+
+
+def describe(console: Console, call: Call) -> Position:
+    body = decode_json(call.body, _description)
+    _require_classes(console, [body.label])
     return console.scribe.write(msgspec.to_builtins(body))
 
 
 def command(console: Console, call: Call) -> Position:
-    return console.scribe.write(parse_command(call.body))
+    match parsed := parse_command(call.body):
+        case Patch():
+            _check_patch(console, parsed)
+        case Relabel():
+            _check_move(console, parsed, call.query("existing", bool, False))
+        case Undo():
+            _check_undo(console, parsed)
+        case Rollback(checkpoint) if checkpoint is not None:
+            if checkpoint not in console.daemon.status().checkpoints:
+                raise HTTPException(CONFLICT, "this replica no longer has that checkpoint")
+    return console.scribe.write(parsed)
 
 
 def outcome(console: Console, call: Call) -> Outcome:
-    return outcome_of(decode_json(call.body, _positions), console.lesson, console.daemon.journal)
+    sent = decode_json(call.body, _sent)
+    return outcome_of(sent.positions, sent.lesson, console.lesson)
 
 
 def dismiss(console: Console, call: Call) -> None:
-    """Take frames out of this replica's review queue. The model is not affected."""
+    """Take frames out of this replica's review queue: for good, or until a lesson is undone."""
     found = map(console.lookout.find, decode_json(call.body, _ids))
-    console.lookout.review.dismiss([each for each in found if each])
+    console.lookout.review.dismiss([each for each in found if each], _lesson(call))
+
+
+def _label(console: Console, call: Call) -> str:
+    label = class_name(call.query("label", str))
+    if call.query("existing", bool, False):
+        _require_classes(console, [label])
+    return label
+
+
+def _lesson(call: Call) -> str | None:
+    return bounded(call.query("lesson", str, ""), "lesson's name") or None
+
+
+def _for_a_person(reason: str) -> str:
+    """The decoder speaks to the author of a producer, of values and bytes."""
+    if reason.startswith("the picture"):
+        return reason.partition(";")[0].partition(":")[0]
+    return "it is not a picture in a common format, such as JPEG, PNG or HEIC"
+
+
+def _require_classes(console: Console, names: Iterable[str]) -> None:
+    served = {class_key(each.name) for each in console.lesson.syllabus.classes.values()}
+    for name in names:
+        if class_key(name) not in served:
+            raise HTTPException(
+                CONFLICT, f"the class {name!r} has been renamed or forgotten meanwhile"
+            )
+
+
+def _check_patch(console: Console, patch: Patch) -> None:
+    # A limit may keep a name that it had, though that is not a class yet.
+    _require_classes(console, sorted(_classes_in(patch.set) - _classes_in(patch.expect)))
+    views = console.lookout.live.follow(patch.camera)
+    if views and views[0].picture is None and any(patch.set.regions.values()):
+        raise HTTPException(CONFLICT, "this camera sends embeddings, which have no regions")
+
+
+def _classes_in(parts: SetupParts) -> set[str]:
+    holders = [parts, *parts.regions.values()]
+    return {name for each in holders if each for name in each.classes or ()}
+
+
+def _check_move(console: Console, move: Relabel, to_existing: bool) -> None:
+    if to_existing:
+        _require_classes(console, [move.to])
+    syllabus = console.lesson.syllabus
+    if placed := syllabus.shots.get(move.shot):
+        name = syllabus.classes[placed.class_id].name
+        if class_key(name) == class_key(move.to):
+            raise HTTPException(CONFLICT, f"the shot belongs to {name!r} already")
+
+
+def _check_undo(console: Console, undo: Undo) -> None:
+    syllabus = console.lesson.syllabus
+    session = syllabus.sessions.get(undo.session or 0)
+    if undo.lesson is not None:
+        session = syllabus.session_of_lesson(undo.lesson)
+    if session and session.number not in syllabus.undoable:
+        raise HTTPException(CONFLICT, "nothing of that lesson is left to undo")

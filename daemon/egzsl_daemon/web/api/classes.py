@@ -5,10 +5,15 @@ from collections import defaultdict
 import numpy as np
 from starlette.exceptions import HTTPException
 
+from egzsl_daemon.lessons.entries import Teaching
+from egzsl_daemon.lessons.lesson import Report, report_on
+from egzsl_daemon.lessons.sessions import Change, Session
+from egzsl_daemon.lessons.syllabus import Syllabus
 from egzsl_daemon.web.api.context import Call, Console, Json
 
 COVER_SHOTS = 4
 SHOTS_A_PAGE = 60
+SESSIONS_A_PAGE = 20
 NEAREST = 6
 
 
@@ -45,6 +50,16 @@ def shots(console: Console, call: Call) -> Json:
     return paging | {"shots": [_shot(console, curriculum.shot_ids[r], name) for r in rows[part]]}
 
 
+def sessions(console: Console, call: Call) -> Json:
+    """Newest first. Only those that this replica saw end have accuracies."""
+    lesson = console.lesson
+    syllabus, stored = lesson.syllabus, {report["session"]: report for report in lesson.reports}
+    numbers = sorted(syllabus.sessions, reverse=True)
+    part, paging = call.page(len(numbers), SESSIONS_A_PAGE)
+    listed = [_session(syllabus.sessions[n], syllabus, stored.get(n, {})) for n in numbers[part]]
+    return paging | {"sessions": listed}
+
+
 def nearest(console: Console, call: Call) -> list[Json]:
     """The shots that look most like a frame."""
     curriculum = console.lesson.taught.curriculum
@@ -54,6 +69,22 @@ def nearest(console: Console, call: Call) -> list[Json]:
         | {"cosine": round(float(cosines[row]), 3)}
         for row in np.argsort(-cosines)[:NEAREST]
     ]
+
+
+def _session(session: Session, syllabus: Syllabus, stored: Report) -> Json:
+    def class_of(change: Change) -> str:
+        """By its name of today or, if it is gone, by the one that it was taught under."""
+        assert isinstance(change.entry.record, Teaching)
+        served = syllabus.classes.get(change.class_id)
+        return served.name if served else change.entry.record.label
+
+    return report_on(session, syllabus) | {
+        "classes": list(dict.fromkeys(map(class_of, session.changes))),
+        "accuracy_before": stored.get("accuracy_before"),
+        "accuracy_after": stored.get("accuracy_after"),
+        "undone": session.undone,
+        "undoable": session.number in syllabus.undoable,
+    }
 
 
 def _shot(console: Console, shot: str, label: str) -> Json:

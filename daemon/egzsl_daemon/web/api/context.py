@@ -18,7 +18,7 @@ from egzsl_daemon.kafka.catalog import UnavailableError
 from egzsl_daemon.lessons.lesson import Lesson
 from egzsl_daemon.service.daemon import Daemon
 from egzsl_daemon.service.loop import Loop
-from egzsl_daemon.serving.model import classes_allowed
+from egzsl_daemon.serving.classifier import classes_allowed
 from egzsl_daemon.web.lookout import Lookout
 from egzsl_daemon.web.scribe import Scribe
 from egzsl_daemon.web.sightings import Sighting

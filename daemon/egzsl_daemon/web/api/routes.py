@@ -9,7 +9,7 @@ from starlette.staticfiles import StaticFiles
 
 from egzsl_daemon import limits
 from egzsl_daemon.messages.labels import COMMAND_BYTES
-from egzsl_daemon.web.api import changes, classes, pictures, stream
+from egzsl_daemon.web.api import cameras, changes, classes, pictures, stream
 from egzsl_daemon.web.api.context import Console, Handler, endpoint
 
 STATIC = Path(__file__).parents[1] / "static"
@@ -30,13 +30,14 @@ def console_routes(console: Console) -> list[BaseRoute]:
         Route("/", page),
         Mount("/static", StaticFiles(directory=STATIC)),
         get("overview", stream.overview),
-        get("cameras", stream.cameras),
-        get("camera", stream.camera),
+        get("cameras", cameras.listing),
+        get("camera", cameras.one),
         get("events", stream.events),
         get("review", stream.review),
         get("evolution", stream.evolution),
         get("classes", classes.overview),
         get("shots", classes.shots),
+        get("sessions", classes.sessions),
         get("nearest", classes.nearest),
         get("pictures/camera", pictures.of_camera),
         get("pictures/frame", pictures.of_frame),
@@ -44,7 +45,8 @@ def console_routes(console: Console) -> list[BaseRoute]:
         get("pictures/shot", pictures.of_shot),
         post("teach/photo", changes.teach_photo, limits.MESSAGE_BYTES),
         post("teach/frame", changes.teach_frame),
-        post("teach/class", changes.teach_class),
+        post("teach/name", changes.teach_name),
+        post("describe", changes.describe),
         post("command", changes.command),
         post("outcome", changes.outcome),
         post("dismiss", changes.dismiss),

@@ -4,6 +4,7 @@ import { keepToken, poll } from "./lib/api.js";
 import { fill, h, icon, redraw, shortcuts } from "./lib/dom.js";
 import { sentence } from "./lib/format.js";
 import { classNames, refresh, store, watch } from "./lib/store.js";
+import { closeDialogs, workUnderWay } from "./parts/dialogs.js";
 import { acceptDrops } from "./parts/upload.js";
 import { cameraPage } from "./views/camera.js";
 import { classPage } from "./views/class.js";
@@ -40,7 +41,9 @@ function showPage() {
   else if (!store.status || store.starting) draw = startingPage;
   if (draw === shown.draw && name === shown.name) return;
   shown.leave.abort();
+  closeDialogs();
   shown = { draw, name, leave: new AbortController() };
+  byId("page").focus();
   fill(byId("page"), draw(shown.leave.signal, name));
   window.scrollTo(0, 0);
 }
@@ -70,6 +73,7 @@ function health() {
 
 function update() {
   const [mood, text, problems] = health();
+  byId("page").classList.toggle("stale", mood === "bad");
   redraw(byId("tabs"), [route().tab, store.to_review], drawTabs);
   redraw(byId("health"), [mood, text], () => [h(`span.dot.${mood}`), h("span.clip", text)]);
   redraw(byId("problems"), problems, () => problems.map((each) => h("p.problem", sentence(each))));
@@ -86,13 +90,20 @@ function takeToken() {
 }
 
 window.onhashchange = () => {
+  closeDialogs();
   takeToken();
   update();
+};
+window.onbeforeunload = (event) => {
+  if (workUnderWay()) event.preventDefault();
 };
 takeToken();
 watch(forever, update);
 poll(forever, 2000, refresh);
-acceptDrops(() => (route().draw === classPage ? route().name : ""));
+acceptDrops(() => {
+  if (shown.draw !== route().draw) return null; // it is locked, or still starting
+  return shown.draw === classPage ? shown.name : "";
+});
 shortcuts(
   forever,
   Object.fromEntries(Object.keys(TABS).map((tab) => [tab[0], () => (location.hash = `#/${tab}`)])),

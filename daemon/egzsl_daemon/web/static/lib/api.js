@@ -1,5 +1,8 @@
 // Requests to the daemon. The token lasts as long as the tab, and never stays in the address.
 
+// Milliseconds until a request is given up. A change may wait for Kafka, and a photo for its link.
+const [READING, WRITING, PER_BYTE] = [8_000, 60_000, 0.1];
+
 class ApiError extends Error {
   constructor(status, message) {
     super(message);
@@ -12,24 +15,27 @@ export function keepToken(text) {
   sessionStorage.setItem("token", encodeURIComponent(text.replace(/^.*token=/, "").trim()));
 }
 
-async function request(path, query, options) {
+async function request(path, query, patience, options) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem("token")}` };
   const address = `api/${path}?${new URLSearchParams(query)}`;
-  const response = await fetch(address, { headers, ...options }).catch(() => {
-    throw new ApiError(0, "the daemon does not answer");
-  });
+  const signal = AbortSignal.timeout(Math.ceil(patience));
+  const away = () => Promise.reject(new ApiError(0, "the daemon does not answer"));
+  const response = await fetch(address, { headers, signal, ...options }).catch(away);
   if (response.status === 413) throw new ApiError(413, "it is too large");
-  if (!response.ok) throw new ApiError(response.status, await response.text());
-  return response;
+  if (!response.ok) throw new ApiError(response.status, await response.text().catch(away));
+  const isPicture = response.headers.get("Content-Type").startsWith("image/");
+  return (isPicture ? response.blob() : response.json()).catch(away);
 }
 
-export const get = async (path, query) => (await request(path, query)).json();
+export const get = (path, query) => request(path, query, READING);
 
-export const getPicture = async (kind, query) => (await request(`pictures/${kind}`, query)).blob();
+// A page of pictures must not keep the daemon's health waiting for a connection.
+export const getPicture = (kind, query) =>
+  request(`pictures/${kind}`, query, WRITING, { priority: "low" });
 
-export async function post(path, value, query) {
+export function post(path, value, query) {
   const body = value instanceof Blob ? value : JSON.stringify(value);
-  return (await request(path, query, { method: "POST", body })).json();
+  return request(path, query, WRITING + PER_BYTE * (body.size ?? 0), { method: "POST", body });
 }
 
 export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));

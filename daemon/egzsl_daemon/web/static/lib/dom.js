@@ -18,8 +18,17 @@ export function h(selector, ...children) {
   return element;
 }
 
+const controlsIn = (element) => [...element.querySelectorAll("a, button:enabled, input")];
+
+/** If the focus is inside, it stays on its control, or passes to the one that takes its place. */
 export function fill(element, ...children) {
+  const focused = document.activeElement;
+  const place = element.contains(focused) ? controlsIn(element).indexOf(focused) : -1;
   element.replaceChildren(...present(children));
+  if (place < 0) return;
+  const controls = controlsIn(element);
+  const heir = focused.isConnected ? focused : (controls[place] ?? controls.at(-1));
+  (heir ?? element.closest("[tabindex]"))?.focus({ preventScroll: true });
 }
 
 const drawn = new WeakMap();
@@ -36,13 +45,18 @@ export function button(selector, text, onclick, attributes = {}) {
   return h(`button${selector}`, { type: "button", onclick, ...attributes }, text);
 }
 
-/** Calls `actions[key]` for keys that are not typed into a field or a dialog. */
+/** Whether a key is neither typed into a field, nor meant for the browser, nor dealt with. */
+export function isFree({ target, ctrlKey, metaKey, altKey, defaultPrevented }) {
+  const typing = target.matches("input:not([type=checkbox]), textarea");
+  return !(typing || ctrlKey || metaKey || altKey || defaultPrevented);
+}
+
+/** Calls `actions[key]`, or else `actions.other`, for free keys outside dialogs. */
 export function shortcuts(signal, actions) {
   const listener = (event) => {
-    const typing = event.target.matches("input, textarea") || document.querySelector("dialog");
-    if (typing || event.ctrlKey || event.metaKey || event.altKey || !actions[event.key]) return;
-    event.preventDefault();
-    actions[event.key](event);
+    if (!isFree(event) || document.querySelector("dialog")) return;
+    if (actions[event.key]) event.preventDefault();
+    (actions[event.key] ?? actions.other)?.(event);
   };
   document.addEventListener("keydown", listener, { signal });
 }

@@ -37,4 +37,10 @@ export function watchLessons(signal, load) {
 
 export const classNames = () => store.status.classes.map((each) => each.name);
 
+/** A class's name as the daemon keeps it. */
+export const tidy = (name) => name.normalize().trim().replace(/\s+/g, " ");
+
 export const sameName = (one, other) => one.toLowerCase() === other.toLowerCase();
+
+export const mayAnswer = ({ limited_to }, label) =>
+  limited_to?.some((name) => sameName(name, label)) ?? true;

@@ -17,8 +17,15 @@ export function panel(title, about, ...content) {
   return h("section.card.panel", h("header", h("h2", title), about && h("p.hint", about)), content);
 }
 
-export function answer({ label, top, doubt }) {
-  if (label === null) return h("span.pill", doubt ? "Unknown" : "Background");
+export const STATUSES = {
+  unknown: "Unknown",
+  background: "Background",
+  blank: "Blank",
+  silent: "Silent",
+};
+
+export function answer({ label, status, top, doubt }) {
+  if (label === null) return h("span.pill", STATUSES[status]);
   const score = h("small", percent(top[0].score));
   return h(`span.pill.${doubt ? "warn" : "good"}`, h("bdi.clip", label), score);
 }
@@ -39,6 +46,12 @@ export function pager({ page, pages }, go) {
     h("span.hint", `Page ${page + 1} of ${pages}`),
     button("", "Next", () => go(page + 1), { disabled: page === pages - 1 }),
   );
+}
+
+/** Hidden until there is much to search, unless it holds text. */
+export function searchField(placeholder, value, find) {
+  const oninput = (event) => find(event.target.value);
+  return h("input", { type: "search", placeholder, value, hidden: !value, oninput });
 }
 
 export const field = (name, input, about) =>

@@ -1,4 +1,6 @@
 import { button, fill, h, icon } from "../lib/dom.js";
+import { sentence } from "../lib/format.js";
+import { typeInto } from "./namer.js";
 
 const TOAST_MILLISECONDS = 7000;
 const tray = document.getElementById("toasts");
@@ -14,22 +16,50 @@ export function dialog(title, draw, selector = "") {
     const cross = button(".plain", icon("close"), () => close(), { "aria-label": "Close" });
     const element = h(
       `dialog${selector}`,
-      { "aria-label": title, onclose: () => close() },
+      { "aria-label": title, onclose: () => close(), onkeydown: (key) => typeInto(element, key) },
       h("header.row", h("h2.grow", title), cross),
       draw(close),
     );
+    element.addEventListener("click", ignoreSecondTap, { capture: true, once: true });
     document.body.appendChild(element).showModal();
   });
 }
 
-/** A form that ends in Cancel and a button named `verb`. */
-export function form(close, verb, submit, ...fields) {
-  const onsubmit = (event) => {
-    event.preventDefault();
-    submit();
-  };
-  const cancel = button("", "Cancel", () => close());
-  return h("form.stack", { onsubmit }, fields, h(".row.end", cancel, h("button.primary", verb)));
+/** If a double tap opened the dialog, its second half would press whatever lies under it. */
+function ignoreSecondTap(click) {
+  if (click.detail < 2) return;
+  click.preventDefault();
+  click.stopPropagation();
+}
+
+export const closeDialogs = () => document.querySelectorAll("dialog").forEach((it) => it.close());
+
+/**
+ * A form that stays open until `submit()` succeeds, and shows why it did not.
+ * Resolves to what `submit` gave, or to undefined if the form was left.
+ */
+export function ask(title, verb, submit, ...fields) {
+  const refusal = h("p.refusal", { role: "alert" });
+  let busy = false;
+  return dialog(title, (close) => {
+    const onsubmit = async (event) => {
+      event.preventDefault();
+      if (busy) return;
+      fill(refusal);
+      form.ariaBusy = busy = true;
+      try {
+        close(await submit());
+      } catch (error) {
+        if (form.isConnected) fill(refusal, sentence(error.message));
+        else complain(error);
+      }
+      form.ariaBusy = busy = false;
+    };
+    const cancel = button("", "Cancel", () => close());
+    const form = h("form.stack", { onsubmit }, fields, refusal);
+    form.append(h(".row.end", cancel, h("button.primary", verb)));
+    return form;
+  });
 }
 
 export function confirm(title, text, verb) {
@@ -49,22 +79,31 @@ export function toast(text) {
   return note(text);
 }
 
-export const complain = (text) => note(text).fail(text);
+export const complain = (why) => note("").fail(why.message ? sentence(why.message) : why);
+
+export const workUnderWay = () => tray.querySelector(".spinner") !== null;
 
 function note(text) {
   const words = h("span.grow", text);
   const element = tray.appendChild(h(".toast", h("span.spinner"), words));
   const remove = () => element.remove();
-  const end = (kind, ending, ...parts) => {
+  const end = (kind, ending, undo) => {
     words.textContent = ending;
     element.classList.add(kind);
-    fill(element, parts, button(".plain", icon("close"), remove, { "aria-label": "Dismiss" }));
+    fill(
+      element,
+      kind === "done" && icon("check"),
+      words,
+      undo && button(".plain", "Undo", () => [remove(), undo()]),
+      button(".plain", icon("close"), remove, { "aria-label": "Dismiss" }),
+    );
   };
   return {
+    remove,
     say: (news) => (words.textContent = news),
-    fail: (reason) => end("failed", reason, words),
+    fail: (reason, undo) => end("failed", reason, undo),
     succeed(news, undo) {
-      end("done", news, icon("check"), words, undo && button(".plain", "Undo", undo));
+      end("done", news, undo);
       setTimeout(remove, TOAST_MILLISECONDS);
     },
   };

@@ -1,20 +1,20 @@
 // Why a frame got its answer, and a way to correct it.
 
 import { get } from "../lib/api.js";
-import { teachFrames } from "../lib/changes.js";
 import { fill, h } from "../lib/dom.js";
 import { link, percent, place, when } from "../lib/format.js";
+import { teachFrames } from "../lib/teaching.js";
 import { answer, bars } from "./bits.js";
 import { dialog } from "./dialogs.js";
-import { namer, pressChip } from "./namer.js";
+import { namer } from "./namer.js";
 import { picture, shotPicture } from "./pictures.js";
 
 export const guessesOf = (frames) => frames.flatMap((frame) => frame.top.map((top) => top.label));
 
 /** Resolves to whether the frame was taught. */
-export async function inspect(frame) {
-  const label = await dialog(place(frame), (close) => content(frame, close), ".wide");
-  return Boolean(label) && teachFrames(label, [frame]);
+export async function inspect(frame, undone) {
+  const target = await dialog(place(frame), (close) => content(frame, close), ".wide");
+  return Boolean(target) && (await teachFrames(target, [frame], undone)).length > 0;
 }
 
 function content(frame, close) {
@@ -22,7 +22,7 @@ function content(frame, close) {
   const figure = (kind, caption) =>
     h("figure", picture(kind, query), h("figcaption.hint", caption));
   const naming = namer(guessesOf([frame]), close, { autofocus: !frame.top.length });
-  const element = h(
+  return h(
     ".stack",
     { tabIndex: -1, autofocus: frame.top.length > 0 },
     frame.pictured &&
@@ -33,8 +33,6 @@ function content(frame, close) {
       bars(frame.top.map((top) => [top.label, top.score, percent(top.score)])),
     nearest(frame, close),
   );
-  element.onkeydown = (event) => pressChip(naming, event);
-  return element;
 }
 
 function nearest(frame, close) {

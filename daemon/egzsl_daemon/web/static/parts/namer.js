@@ -1,7 +1,7 @@
 // Choosing a class: one click for a likely one, or typing for any other or a new one.
 
-import { button, h } from "../lib/dom.js";
-import { classNames } from "../lib/store.js";
+import { button, h, isFree } from "../lib/dom.js";
+import { classNames, sameName, tidy } from "../lib/store.js";
 
 const CHOICES = 9;
 const NAME_LENGTH = 200;
@@ -19,6 +19,12 @@ export function classInput(attributes) {
   return input;
 }
 
+/** The class that a user means. One that they saw is not made anew if it is renamed meanwhile. */
+export function targetOf(typed, known) {
+  const label = known.find((name) => sameName(name, tidy(typed)));
+  return { label: label ?? tidy(typed), existing: label !== undefined };
+}
+
 /** A few classes keep their order, and so their keys. Of many, the guesses are offered. */
 export function namer(guesses, choose, attributes = {}) {
   const all = classNames();
@@ -26,13 +32,13 @@ export function namer(guesses, choose, attributes = {}) {
   const choices = all.length <= CHOICES ? all : [...likely].slice(0, CHOICES);
   const chip = (name, index) =>
     button(".chip", [h("kbd", { "aria-hidden": true }, index + 1), h("bdi.clip", name)], () =>
-      choose(name),
+      choose(targetOf(name, all)),
     );
   const placeholder = all.length ? "Another name" : "What is this?";
   const input = classInput({ placeholder, "aria-label": "Class name", ...attributes });
   const onsubmit = (event) => {
     event.preventDefault();
-    choose(input.value.trim());
+    choose(targetOf(input.value, all));
   };
   return h(
     "form.namer",
@@ -42,8 +48,14 @@ export function namer(guesses, choose, attributes = {}) {
   );
 }
 
-/** Presses the chip that a digit stands for. */
-export function pressChip(inside, { key, target, ctrlKey, metaKey, altKey }) {
-  if (ctrlKey || metaKey || altKey || target.matches("input")) return;
-  inside?.querySelectorAll(".chip")[key - 1]?.click();
+export const isCharacter = ({ key }) => /^\S$/u.test(key);
+
+/** A digit presses its chip. Any other character begins a name, so later digits belong to that. */
+export function typeInto(inside, event) {
+  const form = inside.querySelector(".namer");
+  if (!form || !isFree(event) || !isCharacter(event) || event.repeat) return;
+  const chip = form.querySelectorAll(".chip")[event.key - 1];
+  if (!chip) return form.querySelector("input").focus();
+  event.preventDefault();
+  chip.click();
 }

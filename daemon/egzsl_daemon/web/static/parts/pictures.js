@@ -3,6 +3,9 @@
 import { getPicture } from "../lib/api.js";
 import { h, icon } from "../lib/dom.js";
 
+const KEPT = 300;
+const kept = new Map(); // the addresses of pictures that never change, oldest first
+
 /** Keeps the old picture if the new one is gone. */
 export async function load(image, kind, query) {
   const blob = await getPicture(kind, query).catch(() => null);
@@ -13,15 +16,28 @@ export async function load(image, kind, query) {
   URL.revokeObjectURL(address);
 }
 
-export function picture(kind, query, alt = "") {
-  const image = h("img", { alt, draggable: false });
-  const observer = new IntersectionObserver(([entry]) => {
-    if (!entry.isIntersecting) return;
+/** Fetched once it comes into view. A page that is drawn again shows it at once. */
+export function picture(kind, query) {
+  const key = JSON.stringify([kind, query]);
+  const image = h("img", { alt: "", draggable: false, decoding: "sync", src: kept.get(key) });
+  const observer = new IntersectionObserver(async (entries) => {
+    if (!entries.at(-1).isIntersecting) return;
     observer.disconnect();
-    load(image, kind, query);
+    const blob = await getPicture(kind, query).catch(() => null);
+    if (blob) image.src = keep(key, blob);
   });
-  observer.observe(image);
+  if (!kept.has(key)) observer.observe(image);
   return image;
+}
+
+function keep(key, blob) {
+  if (!kept.has(key)) kept.set(key, URL.createObjectURL(blob));
+  if (kept.size > KEPT) {
+    const [[oldest, address]] = kept;
+    URL.revokeObjectURL(address);
+    kept.delete(oldest);
+  }
+  return kept.get(key);
 }
 
 export function shotPicture({ shot, pictured = true }, side = 320) {

@@ -1,69 +1,103 @@
 // The dialogs that set up a camera: its regions, and the classes that each may answer.
+// Each sends only what was edited, with what the user saw there, as `patch(set, expect, done)`.
 
 import { button, h } from "../lib/dom.js";
+import { quoted } from "../lib/format.js";
 import { classNames, sameName } from "../lib/store.js";
 import { field, tick } from "./bits.js";
-import { dialog, form } from "./dialogs.js";
+import { ask, closeDialogs, complain } from "./dialogs.js";
 import { nameInput } from "./namer.js";
 
 const EDGES = ["Left", "Top", "Right", "Bottom"];
+const SMALLEST = 0.01;
 
+export const inRegion = (name, parts) => ({ regions: { [name]: parts } });
+
+/** `read()` gives `chosen` itself while no box has changed. */
 function classChoice(chosen, about) {
+  const isChosen = (value) => chosen?.some((name) => sameName(name, value));
   // A limit may name a class that has yet to be taught.
   const missing = chosen?.filter((name) => !classNames().some((each) => sameName(each, name)));
   const boxes = [...classNames(), ...(missing ?? [])].map((value) =>
-    h("input", { type: "checkbox", value, checked: chosen?.some((name) => sameName(name, value)) }),
+    h("input", { type: "checkbox", value, defaultChecked: isChosen(value) }),
   );
+  const ticks = boxes.map((box) => tick(box, box.value));
   const element = h(
     "fieldset.field",
     { hidden: !boxes.length },
     h("legend", "Answer only"),
-    h(
-      ".ticks",
-      boxes.map((box) => tick(box, box.value)),
-    ),
+    h(".ticks", ticks),
     h("span.hint", about),
   );
-  const read = () => boxes.filter((box) => box.checked).map((box) => box.value);
-  return { element, read: () => (read().length ? read() : null) };
+  function read() {
+    if (boxes.every((box) => box.checked === box.defaultChecked)) return chosen;
+    const ticked = boxes.filter((box) => box.checked).map((box) => box.value);
+    return ticked.length ? ticked : null;
+  }
+  return { element, read };
 }
 
-export function editLimit(classes) {
+/** `read()` gives `box` itself while no edge has changed. */
+function boxChoice(box) {
+  const inputs = box.map((edge) => {
+    const defaultValue = Math.round(1000 * edge) / 10;
+    return h("input", {
+      type: "number",
+      min: 0,
+      max: 100,
+      step: "any",
+      required: true,
+      defaultValue,
+    });
+  });
+  function read() {
+    if (inputs.every((input) => input.value === input.defaultValue)) return box;
+    const [left, top, right, bottom] = inputs.map((input) => input.value / 100);
+    if (right - left < SMALLEST) throw new Error("Right must be more than 1% past Left");
+    if (bottom - top < SMALLEST) throw new Error("Bottom must be more than 1% past Top");
+    return [left, top, right, bottom];
+  }
+  const fields = inputs.map((input, index) => field(`${EDGES[index]} %`, input));
+  return { element: h(".edges", fields), read };
+}
+
+export function editLimit({ classes = null }, patch) {
   const choice = classChoice(classes, "With none ticked, it may answer any class.");
   const untaught = choice.element.hidden && h("p.muted", "There are no classes yet.");
-  return dialog("Limit this camera", (close) =>
-    form(close, "Save", () => close({ classes: choice.read() }), choice.element, untaught),
-  );
+  const submit = () =>
+    choice.read() !== classes &&
+    patch({ classes: choice.read() }, { classes }, "Saved the camera's classes.");
+  return ask("Limit this camera", "Save", submit, choice.element, untaught);
 }
 
-/** Resolves to {name, region}, or to {} if the region is to be deleted. */
-export function editRegion(name, { box, classes }, taken) {
+/** With `newBox` in place of `name` it makes a region. */
+export function editRegion(setup, name, newBox, patch) {
+  const { box, classes = null } = name ? setup.regions[name] : { box: newBox };
+  const before = { box, classes };
   const input = nameInput({ value: name ?? "", autofocus: true, placeholder: "door" });
-  input.oninput = () => {
-    input.setCustomValidity(taken.includes(input.value.trim()) ? "A region has this name." : "");
-  };
-  const edges = box.map((edge) => {
-    const value = Math.round(1000 * edge) / 10;
-    return h("input", { type: "number", min: 0, max: 100, step: "any", required: true, value });
+  const inherited = setup.classes
+    ? `the camera's limit holds: ${setup.classes.join(", ")}`
+    : "it may answer any class";
+  const [edges, limit] = [boxChoice(box), classChoice(classes, `With none ticked, ${inherited}.`)];
+  const remove = button(".danger", "Delete the region", () => {
+    closeDialogs();
+    patch(inRegion(name, null), inRegion(name, before), `Deleted ${quoted(name)}.`).catch(complain);
   });
-  const choice = classChoice(classes, "With none ticked, it answers what the camera may.");
-  const region = () => ({ box: edges.map((edge) => edge.value / 100), classes: choice.read() });
-  return dialog(name ? "Edit the region" : "New region", (close) =>
-    form(
-      close,
-      "Save",
-      () => close({ name: input.value.trim(), region: region() }),
-      field("Name", input),
-      h(
-        ".edges",
-        edges.map((edge, index) => field(`${EDGES[index]} %`, edge)),
-      ),
-      choice.element,
-      name &&
-        h(
-          ".row",
-          button(".danger", "Delete the region", () => close({})),
-        ),
-    ),
-  );
+
+  function submit() {
+    const [to, after] = [input.value.trim(), { box: edges.read(), classes: limit.read() }];
+    const done = `Saved ${quoted(to)}.`;
+    if (to === name) {
+      const edited = Object.keys(after).filter((part) => after[part] !== before[part]);
+      const only = (region) =>
+        inRegion(name, Object.fromEntries(edited.map((p) => [p, region[p]])));
+      return edited.length > 0 && patch(only(after), only(before), done);
+    }
+    if (Object.hasOwn(setup.regions, to)) throw new Error("another region has this name");
+    const both = (old, fresh) => ({ regions: { ...(name && { [name]: old }), [to]: fresh } });
+    return patch(both(null, after), both(before, null), done);
+  }
+
+  const fields = [field("Name", input), edges.element, limit.element, name && h(".row", remove)];
+  return ask(name ? "Edit the region" : "New region", "Save", submit, fields);
 }

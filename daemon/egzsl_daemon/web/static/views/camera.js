@@ -1,122 +1,130 @@
 // One camera: its picture, its regions, and the answer for each.
 
-import { get, poll } from "../lib/api.js";
-import { change } from "../lib/changes.js";
+import { get, poll, tolerate } from "../lib/api.js";
+import { save } from "../lib/changes.js";
 import { button, fill, h, icon, redraw } from "../lib/dom.js";
 import { place, quoted, when } from "../lib/format.js";
-import { answer, back, heading } from "../parts/bits.js";
+import { back, empty, heading } from "../parts/bits.js";
+import { isStale, liveAnswer, warnings } from "../parts/camera.js";
+import { complain } from "../parts/dialogs.js";
 import { inspect } from "../parts/inspect.js";
 import { load } from "../parts/pictures.js";
-import { editLimit, editRegion } from "../parts/setup.js";
+import { editLimit, editRegion, inRegion } from "../parts/setup.js";
 import { stage } from "../parts/stage.js";
 
 const NEW_BOX = [0.25, 0.25, 0.75, 0.75];
+const WHOLE = "";
 
 export function cameraPage(signal, name) {
-  const [cards, time, note] = [h(".stack"), h("span"), h("p.hint")];
+  const [list, time, note, amiss] = [h(".stack"), h("span"), h("p.hint"), h(".stack.tight")];
   const picture = stage({ editable: name !== "", edit, move });
   const add = button("", [icon("plus"), "Add a region"], () => edit(null, NEW_BOX));
-  add.hidden = true; // until the setup is known, since saving replaces all of it
-  let setup = { regions: {} };
-  let views = new Map();
-  let [saving, saves] = [false, 0];
+  const tools = h(".row", { hidden: true }, picture.toggle, add);
+  const body = h(".split", h(".stack", amiss, picture.element, note), list);
+  const absent = empty(
+    "live",
+    "No such camera",
+    "This replica has had no frame from a camera of this name.",
+  );
+  absent.hidden = true;
+  let [setup, cards] = [{ regions: {} }, new Map()];
+  let [queue, unsaved, saves] = [Promise.resolve(), 0, 0];
 
-  // The command replaces the whole setup, so only one is under way at a time.
-  async function save(changes, done) {
-    if (!saving) {
-      saving = true;
-      const wanted = { ...setup, ...changes };
-      if (await change({ ...wanted, op: "camera", camera: name }, done)) setup = wanted;
-      [saving, saves] = [false, saves + 1];
-    }
-    picture.draw(setup.regions);
+  /** One at a time, since each expects what the one before it has set. */
+  function patch(set, expect, done, undoable = true) {
+    const undo = undoable && (() => patch(expect, set, "Undone.", false).catch(complain));
+    unsaved += 1;
+    queue = queue
+      .catch(() => {})
+      .then(() => save({ op: "patch", camera: name, set, expect }, done, { undo }))
+      .finally(() => {
+        [unsaved, saves] = [unsaved - 1, saves + 1];
+        return update().catch(tolerate);
+      });
+    return queue;
   }
 
-  const others = (region) => Object.entries(setup.regions).filter(([key]) => key !== region);
-
-  function move(region, box) {
+  function move(region, from, box) {
+    // The next drag starts from here, though the daemon has yet to say so.
     const regions = { ...setup.regions, [region]: { ...setup.regions[region], box } };
-    return save({ regions }, `Moved ${quoted(region)}.`);
+    setup = { ...setup, regions };
+    picture.draw(regions);
+    const done = `Moved ${quoted(region)}.`;
+    patch(inRegion(region, { box }), inRegion(region, { box: from }), done).catch(complain);
   }
 
-  /** Without `region` it makes a new one. */
-  async function edit(region, box) {
-    const taken = others(region).map(([key]) => key);
-    const edited = await editRegion(region, box ? { box } : setup.regions[region], taken);
-    if (!edited) return picture.draw(setup.regions);
-    const kept = edited.name ? [[edited.name, edited.region]] : [];
-    const done = edited.name ? `Saved ${quoted(edited.name)}.` : `Deleted ${quoted(region)}.`;
-    return save({ regions: Object.fromEntries([...others(region), ...kept]) }, done);
+  function edit(region, newBox) {
+    return editRegion(setup, region, newBox, patch);
   }
 
-  async function limit() {
-    const edited = await editLimit(setup.classes);
-    if (edited) await save(edited, "Saved the camera's classes.");
+  function newCard(region) {
+    const limit = name && button("", "Limit", () => editLimit(setup, patch));
+    return viewCard(
+      region || "Whole picture",
+      region ? button("", "Edit", () => edit(region)) : limit,
+    );
   }
 
-  function drawCards() {
-    const regions = Object.entries(setup.regions);
-    views = new Map([
-      ["", viewCard("Whole picture", setup.classes, name && button("", "Limit", limit))],
-      ...regions.map(([region, { classes }]) => [
-        region,
-        viewCard(
-          region,
-          classes,
-          button("", "Edit", () => edit(region)),
-        ),
-      ]),
-    ]);
-    picture.draw(setup.regions);
-    return [...views.values()].map((view) => view.element);
-  }
-
-  poll(signal, 500, async () => {
-    if (document.querySelector("dialog")) return; // the picture holds still while it is worked on
+  async function update() {
     const savesBefore = saves;
     const camera = await get("camera", { camera: name });
-    if (!saving && saves === savesBefore) setup = { regions: {}, ...camera.setup };
-    redraw(cards, setup, drawCards);
-    add.hidden = !name;
+    if (!unsaved && saves === savesBefore) setup = { regions: {}, ...camera.setup };
     const [frame] = camera.views;
-    fill(time, frame ? `Frame of ${when(frame.timestamp)}` : "Waiting for a frame");
-    fill(note, advice(name, frame));
-    await Promise.all([
-      frame?.pictured && picture.show(frame.id),
-      ...camera.views.map((view) => views.get(view.region)?.show(view)),
-    ]);
-  });
+    const embeddings = frame && !frame.pictured;
+    const regions = [WHOLE, ...Object.keys(setup.regions)];
+    cards = new Map(regions.map((region) => [region, cards.get(region) ?? newCard(region)]));
+    redraw(list, regions, () => regions.map((region) => cards.get(region).element));
+    picture.draw(setup.regions);
+    body.hidden = !camera.seen && !camera.setup;
+    absent.hidden = !body.hidden;
+    tools.hidden = body.hidden || !name || embeddings;
+    body.classList.toggle("stale", isStale(camera));
+    fill(time, frame && `Frame of ${when(frame.timestamp)}`);
+    fill(amiss, warnings(camera));
+    fill(note, advice(camera, frame));
+    const unanswered = embeddings ? "No answer without a picture" : "Waiting for a frame";
+    const show = ([region, card]) => {
+      const view = camera.views.find((each) => each.region === region);
+      return card.show(view, unanswered, limitOf(setup, region));
+    };
+    await Promise.all([picture.show(frame?.pictured && frame.id), ...[...cards].map(show)]);
+  }
 
-  return [
-    back("live", "All cameras"),
-    heading(place({ camera: name }), time, add),
-    h(".split", h(".stack", picture.element, note), cards),
-  ];
+  // The picture holds still while it is worked on.
+  poll(signal, 500, async () => document.querySelector("dialog") || update());
+  return [back("live", "All cameras"), heading(place({ camera: name }), time, tools), absent, body];
 }
 
-function advice(name, frame) {
-  if (frame && !frame.pictured) return "This camera sends embeddings, so it has no picture.";
+function advice({ name, seen }, frame) {
+  if (!seen) return "This camera is set up, but this replica has had no frame from it.";
+  if (!frame) return "Its picture shows with its next frame.";
+  if (!frame.pictured) return "This camera sends embeddings, so it has no picture and no regions.";
   if (!name) return "Give this camera a name to draw regions on it or to limit its classes.";
-  return "Drag on the picture to mark a region, such as a door. Each gets an answer of its own.";
+  const how = h("span.touch", "With a finger, turn on “Draw and move” first.");
+  return ["Drag on the picture to mark a region, such as a door, for an answer of its own. ", how];
 }
 
-function viewCard(title, classes, action) {
+function limitOf({ classes, regions }, region) {
+  const own = region ? regions[region].classes : classes;
+  if (own) return `Only ${own.join(", ")}`;
+  return classes && `Only ${classes.join(", ")} (the camera's limit)`;
+}
+
+function viewCard(title, action) {
   let latest;
   const image = h("img.seen", { alt: "", title: "As the model sees it" });
-  const verdict = h(".row.tight", h("span.hint", "Waiting for a frame"));
+  const [verdict, limit] = [h(".row.tight"), h("span.hint")];
   const teach = button(".primary", "Teach", () => inspect(latest), { disabled: true });
-  const facts = h(
-    ".stack.tight.grow",
-    h("strong.clip", title),
-    verdict,
-    classes && h("span.hint.clip", `Only ${classes.join(", ")}`),
-    h(".row.tight", teach, action),
-  );
-  async function show(view) {
-    if (view.pictured && view.id !== latest?.id) await load(image, "seen", { frame: view.id });
+  const buttons = h(".row.tight", teach, action);
+  const facts = h(".stack.tight.grow", h("strong", title), verdict, limit, buttons);
+  async function show(view, unanswered, limitText) {
+    fill(limit, limitText);
+    if (!view?.pictured) image.removeAttribute("src");
+    else if (view.id !== latest?.id) await load(image, "seen", { frame: view.id });
     latest = view;
-    fill(verdict, answer(view));
-    Object.assign(teach, { disabled: false, textContent: view.pictured ? "Teach" : "Explain" });
+    fill(verdict, view ? liveAnswer(view) : h("span.hint", unanswered));
+    teach.disabled = !view;
+    teach.textContent = view?.pictured === false ? "Explain" : "Teach";
   }
   const seen = h("figure", image, h("figcaption.hint", "Model's view"));
   return { element: h("section.card.view", { "aria-label": title }, seen, facts), show };

@@ -1,12 +1,12 @@
 // One class and its shots.
 
 import { get } from "../lib/api.js";
-import { change } from "../lib/changes.js";
+import { change, save } from "../lib/changes.js";
 import { button, fill, h } from "../lib/dom.js";
 import { count, link, percent, quoted } from "../lib/format.js";
-import { store, watchLessons } from "../lib/store.js";
+import { store, tidy, watchLessons } from "../lib/store.js";
 import { back, empty, field, heading, pager, tick } from "../parts/bits.js";
-import { confirm, dialog, form } from "../parts/dialogs.js";
+import { ask, confirm, dialog } from "../parts/dialogs.js";
 import { nameInput, namer } from "../parts/namer.js";
 import { shotPicture } from "../parts/pictures.js";
 import { uploadButton } from "../parts/upload.js";
@@ -25,8 +25,16 @@ export async function removeShot({ shot }) {
   }
 }
 
+/** A move to a new class has no Undo, which would leave that class behind. */
+export function moveShot({ shot, label: from }, { label, existing }) {
+  const move = (to, done, options) => change({ op: "relabel", shot, to }, done, options);
+  const undo = existing && (() => move(from, "Undone.", { query: { existing } }));
+  return move(label, `Moved to ${quoted(label)}.`, { undo, query: { existing } });
+}
+
 export function classPage(signal, name) {
   const element = h("");
+  const leaveFor = (address) => address && !signal.aborted && location.replace(address);
   let page = 0;
 
   async function load(wanted = page) {
@@ -51,9 +59,9 @@ export function classPage(signal, name) {
         name,
         facts(taught),
         uploadButton(".primary", "Add photos", name),
-        button("", "Rename", () => rename(name)),
+        button("", "Rename", () => rename(name).then(leaveFor)),
         button("", "Describe", () => describe(taught)),
-        button(".danger", "Forget", () => forget(taught)),
+        button(".danger", "Forget", () => forget(taught).then(leaveFor)),
       ),
       h(
         ".stack",
@@ -72,7 +80,7 @@ function facts({ name, shots, description, background }) {
   const parts = [
     count(shots, "shot"),
     accuracy !== null && `${percent(accuracy)} right on held-out shots`,
-    background && "answered as unknown",
+    background && "background, so its frames get no label",
     description,
   ];
   return parts.filter(Boolean).join(" · ");
@@ -90,50 +98,49 @@ async function openShot(shot, looksLike) {
   const choice = await dialog(`A shot of ${quoted(shot.label)}`, (close) => [
     h(".large", shotPicture(shot, 720)),
     h("h3", "It belongs to"),
-    namer([looksLike], (to) => close({ to })),
+    namer([looksLike], close),
     h(
       ".row",
       button(".danger", "Remove the shot", () => close({})),
     ),
   ]);
-  if (!choice?.to) return choice && removeShot(shot);
-  return change(
-    { op: "relabel", shot: shot.shot, to: choice.to },
-    `Moved to ${quoted(choice.to)}.`,
-  );
+  if (choice) await (choice.label ? moveShot(shot, choice) : removeShot(shot));
 }
 
-async function rename(name) {
+/** Resolves to the class's new address. */
+function rename(name) {
   const input = nameInput({ value: name, autofocus: true, onfocus: () => input.select() });
-  const tidy = () => input.value.normalize().trim().replace(/\s+/g, " ");
-  const to = await dialog("Rename the class", (close) =>
-    form(close, "Rename", () => close(tidy()), field("New name", input)),
-  );
-  if (to && (await change({ op: "rename", class: name, to }, `Renamed to ${quoted(to)}.`))) {
-    location.replace(link("class", to));
-  }
+  const submit = async () => {
+    const to = tidy(input.value);
+    if (to !== name) await save({ op: "rename", class: name, to }, `Renamed to ${quoted(to)}.`);
+    return link("class", to);
+  };
+  return ask("Rename the class", "Rename", submit, field("New name", input));
 }
 
-async function describe({ name, description = "", background = false }) {
+function describe({ name, description = "", background = false }) {
   const words = h("input", { value: description, maxLength: DESCRIPTION_LENGTH, autofocus: true });
   const ignored = h("input", { type: "checkbox", checked: background });
-  const record = () => ({ label: name, description: words.value, background: ignored.checked });
-  const edited = await dialog("Describe the class", (close) =>
-    form(
-      close,
-      "Save",
-      () => close(record()),
-      field("What it looks like", words, "A few words, such as “a yellow truck with two forks”."),
-      tick(ignored, "It is background: answer its frames as unknown"),
-    ),
+  const submit = () => {
+    // Someone else may be changing the other part.
+    const edits = {
+      ...(words.value !== description && { description: words.value }),
+      ...(ignored.checked !== background && { background: ignored.checked }),
+    };
+    return Object.keys(edits).length > 0 && save({ label: name, ...edits }, "Saved.");
+  };
+  return ask(
+    "Describe the class",
+    "Save",
+    submit,
+    field("What it looks like", words, "A few words, such as “a yellow truck with two forks”."),
+    tick(ignored, "It is background: give its frames no label"),
   );
-  if (edited) await change(edited, "Saved.");
 }
 
 async function forget({ name, shots }) {
   const text = `This erases the class and its ${count(shots, "shot")} for good, on every replica.`;
-  if (!(await confirm(`Forget ${quoted(name)}?`, text, "Forget for good"))) return;
-  if (await change({ op: "forget", class: name }, `Forgot ${quoted(name)}.`)) {
-    location.replace("#/classes");
-  }
+  const sure = await confirm(`Forget ${quoted(name)}?`, text, "Forget for good");
+  const done = sure && (await change({ op: "forget", class: name }, `Forgot ${quoted(name)}.`));
+  return done && "#/classes";
 }

@@ -1,24 +1,26 @@
 import { get } from "../lib/api.js";
-import { change } from "../lib/changes.js";
 import { button, fill, h, redraw } from "../lib/dom.js";
 import { count, link, percent, quoted } from "../lib/format.js";
 import { store, watchLessons } from "../lib/store.js";
-import { empty, heading, meter, pager, panel } from "../parts/bits.js";
+import { empty, heading, meter, pager, panel, searchField } from "../parts/bits.js";
 import { shotPicture } from "../parts/pictures.js";
 import { uploadButton } from "../parts/upload.js";
-import { accuracyOf, removeShot } from "./class.js";
+import { accuracyOf, moveShot, removeShot } from "./class.js";
 
 const CLASSES_A_PAGE = 48;
 const SEARCH_FROM = 13;
 
+let [text, page] = ["", 0]; // they outlast a visit to a class
+
 export function classesPage(signal) {
   const [summary, grid, doubts] = [h("span"), h(".stack"), h(".pair")];
-  const search = h("input", { type: "search", placeholder: "Find a class", hidden: true });
+  const search = searchField("Find a class", text, (typed) => {
+    text = typed.toLowerCase();
+    drawGrid(0);
+  });
   let covers = new Map();
-  let page = 0;
 
   function drawGrid(wanted = page) {
-    const text = search.value.toLowerCase();
     const found = store.status.classes.filter(({ name }) => name.toLowerCase().includes(text));
     const pages = Math.ceil(found.length / CLASSES_A_PAGE);
     page = Math.max(0, Math.min(wanted, pages - 1));
@@ -27,7 +29,6 @@ export function classesPage(signal) {
     fill(grid, found.length ? h(".classes", tiles) : none(text), pager({ page, pages }, drawGrid));
   }
 
-  search.oninput = () => drawGrid(0);
   watchLessons(signal, async () => {
     const overview = await get("classes");
     const { classes, accuracy } = store.status;
@@ -100,7 +101,7 @@ function drawDoubts([suspects, confusions]) {
 
 function suspect(shot) {
   const to = shot.looks_like;
-  const move = () => change({ op: "relabel", shot: shot.shot, to }, `Moved to ${quoted(to)}.`);
+  const move = () => moveShot(shot, { label: to, existing: true });
   return h(
     "li.suspect",
     shotPicture(shot, 200),

@@ -2,26 +2,34 @@ import { get, poll } from "../lib/api.js";
 import { fill, h, icon, redraw } from "../lib/dom.js";
 import { count, link, place, when } from "../lib/format.js";
 import { store, watch } from "../lib/store.js";
-import { answer, empty, heading, pager, panel } from "../parts/bits.js";
+import { empty, heading, pager, panel, searchField, STATUSES } from "../parts/bits.js";
+import { isStale, liveAnswer, warnings } from "../parts/camera.js";
 import { load } from "../parts/pictures.js";
 
 const SEARCH_FROM = 9;
 const EVENTS = 14;
 
+let wanted = { search: "", page: 0 }; // it outlasts a visit to a camera
+
 export function livePage(signal) {
   const [grid, pages, nothing, advice] = [h(".cameras"), h(""), h(""), h("")];
   const [total, events] = [h("span"), h("ol.list")];
-  const search = h("input", { type: "search", placeholder: "Find a camera", hidden: true });
-  let [tiles, page] = [new Map(), 0];
+  const search = searchField(
+    "Find a camera",
+    wanted.search,
+    (text) => (wanted = { search: text, page: 0 }),
+  );
+  const turn = (page) => (wanted = { ...wanted, page });
+  let tiles = new Map();
 
   async function update() {
-    const asked = { search: search.value, page };
+    const asked = wanted;
     const listing = await get("cameras", asked);
-    if (asked.search !== search.value || asked.page !== page) return;
+    if (asked !== wanted) return;
     const names = listing.cameras.map((camera) => camera.name);
     tiles = new Map(names.map((name) => [name, tiles.get(name) ?? tile(name)]));
     redraw(grid, names, () => names.map((name) => tiles.get(name).element));
-    redraw(pages, [listing.page, listing.pages], () => pager(listing, (to) => (page = to)));
+    redraw(pages, [listing.page, listing.pages], () => pager(listing, turn));
     redraw(nothing, [listing.total, asked.search], () => !listing.total && noCameras(asked.search));
     fill(total, listing.total ? count(listing.total, "camera") : "What your cameras see now");
     if (listing.total >= SEARCH_FROM) search.hidden = false;
@@ -43,42 +51,50 @@ export function livePage(signal) {
 function tile(name) {
   const [image, cover] = [h("img", { alt: "" }), h("span.cover")];
   const [whole, rest] = [h("span.row.tight"), h(".regions")];
-  const title = h(".row.tight", h("strong.clip.grow", place({ camera: name })), whole);
+  const title = h(".row.title", h("strong.grow", place({ camera: name })), whole);
   const element = h("a.card.tile", { href: link("camera", name) }, h(".screen", image, cover));
   element.append(h(".caption", title, rest));
   let shownId;
 
-  async function show({ views: [frame, ...regions], silent_since }) {
-    const note = !frame
-      ? "Waiting for a frame"
-      : !frame.pictured && "Sends embeddings, not pictures";
+  async function show(camera) {
+    const [frame, ...regions] = camera.views;
+    const waiting = camera.refused ? "No usable frame" : "Waiting for a frame";
+    const note = frame ? !frame.pictured && "Sends embeddings, not pictures" : waiting;
     if (frame?.pictured && frame.id !== shownId)
       await load(image, "camera", { camera: name, side: 640 });
     shownId = frame?.id;
     redraw(cover, note, () => note && [icon(frame ? "numbers" : "live"), note]);
-    fill(whole, frame && answer(frame));
+    fill(whole, frame && liveAnswer(frame));
     fill(
       rest,
-      regions.map((view) => h(".row.tight", h("span.clip.grow.muted", view.region), answer(view))),
-      silent_since && h("span.hint", `No frame since ${when(silent_since * 1000)}`),
+      regions.map((view) =>
+        h(".row.tight", h("span.clip.grow.muted", view.region), liveAnswer(view)),
+      ),
+      warnings(camera),
     );
+    element.classList.toggle("stale", isStale(camera));
   }
   return { element, show };
 }
 
 function drawEvents(events) {
-  if (!events.length) return h("li.hint", "When a camera's label changes, it is listed here.");
+  if (!events.length) return h("li.hint", "When a camera's answer changes, it is listed here.");
   return events.map((event) =>
     h(
       "li",
       h(
         ".grow",
-        h("strong.clip", event.label ?? "Unknown"),
-        h("span.hint.clip", `${place(event)}, was ${event.previous ?? "unknown"}`),
+        h("strong.clip", event.label ?? STATUSES[event.status]),
+        h("p.hint", [place(event), before(event)].filter(Boolean).join(", ")),
       ),
       h("time.hint", when(event.timestamp)),
     ),
   );
+}
+
+function before({ type, previous }) {
+  if (previous !== null) return `was ${previous}`;
+  return type === "label" && "had no label";
 }
 
 function noCameras(search) {

@@ -1,56 +1,71 @@
 import { get, poll } from "../lib/api.js";
 import { change } from "../lib/changes.js";
-import { button, h, redraw } from "../lib/dom.js";
-import { count, percent, when } from "../lib/format.js";
-import { store, watch } from "../lib/store.js";
-import { bars, heading, panel } from "../parts/bits.js";
+import { button, fill, h, redraw } from "../lib/dom.js";
+import { count, percent, quoted, when } from "../lib/format.js";
+import { store, watch, watchLessons } from "../lib/store.js";
+import { bars, heading, pager, panel } from "../parts/bits.js";
 import { confirm } from "../parts/dialogs.js";
 
-const CLASSES_SHOWN = 10;
+const [CLASSES_SHOWN, CLASSES_NAMED] = [10, 5];
+const ABOUT =
+  "The model learns from shots, which are the pictures that you name, and by evolution, " +
+  "which is what it picks up by itself from frames that no one named.";
 
 export function modelPage(signal) {
   const [figures, actions] = [h(".figures"), h(".row")];
-  const [sessions, checkpoints, evolution] = [h("ol.list"), h("ol.list"), h(".stack")];
+  const [sessions, checkpoints, evolution] = [h(".stack"), h("ol.list"), h(".stack")];
+  let page = 0;
+
+  async function loadSessions(wanted = page) {
+    const listing = await get("sessions", { page: wanted });
+    page = listing.page;
+    fill(sessions, h("ol.list", drawSessions(listing.sessions)), pager(listing, loadSessions));
+  }
+
+  watchLessons(signal, loadSessions);
   watch(signal, () => {
     const { status } = store;
     redraw(figures, figuresOf(status), (all) => all.map(figure));
     redraw(actions, [status.evolve, status.evolution_paused], pauseButton);
-    redraw(sessions, status.sessions, drawSessions);
     redraw(checkpoints, status.checkpoints, drawCheckpoints);
   });
   poll(signal, 2000, async () => redraw(evolution, await get("evolution"), drawEvolution));
 
-  const { model, head, provider, precision } = store.status;
+  const { model, head, evolve, provider, precision } = store.status;
   const device = provider.replace("ExecutionProvider", "");
+  const options = `--model ${model} --head ${head} --evolve ${evolve}`;
   return [
-    heading("Model", `${model} · ${head} head · ${precision} on ${device}`, actions),
+    heading("Model", ABOUT, actions),
     h(
       ".stack",
       figures,
       h(
         ".pair",
-        panel(
-          "Learning sessions",
-          "What you taught, and how it moved held-out accuracy.",
-          sessions,
-        ),
+        panel("Learning sessions", "Each time you taught, with the accuracy after it.", sessions),
         h(
           ".stack",
-          panel("Evolution", "What it has learned by itself, from unlabelled frames.", evolution),
-          panel("Checkpoints", "Rolling back never changes what you taught.", checkpoints),
+          panel("Evolution", "How many frames it has learned from, for each class.", evolution),
+          panel(
+            "Checkpoints",
+            "Saved states of evolution. Going back to one never changes what you taught.",
+            checkpoints,
+          ),
         ),
       ),
+      h("p.hint", `It runs on ${device} in ${precision} precision, with the options ${options}.`),
     ),
   ];
 }
 
 function figuresOf({ accuracy, frames, evolution_frames, evolve, evolution_paused, lag }) {
-  const state = evolve === "off" ? "evolution is off" : evolution_paused ? "paused" : evolve;
+  const state = evolve === "off" ? "is off" : evolution_paused ? "is paused" : "is running";
   return [
-    ["Held-out accuracy", accuracy === null ? "–" : percent(accuracy), "on shots it did not see"],
+    accuracy === null
+      ? ["Accuracy", "–", "needs several shots of two classes"]
+      : ["Accuracy", percent(accuracy), "on shots kept out of training"],
     ["Frames answered", frames.toLocaleString(), "since the daemon started"],
-    ["Frames learned from", evolution_frames.toLocaleString(), state],
-    ["Frames waiting", lag.toLocaleString(), "in Kafka"],
+    ["Frames learned from", evolution_frames.toLocaleString(), `evolution ${state}`],
+    ["Frames waiting", lag.toLocaleString(), "in Kafka, yet to be answered"],
   ];
 }
 
@@ -65,8 +80,8 @@ function pauseButton([mode, paused]) {
 
 function drawSessions(sessions) {
   if (!sessions.length) return h("li.hint", "Each time you teach, a session is listed here.");
-  return sessions.toReversed().map((session) => {
-    const { accuracy_before: before, accuracy_after: after, undone } = session;
+  return sessions.map((session) => {
+    const { accuracy_before: before, accuracy_after: after } = session;
     const trend = before === null || after === null || percent(before) === percent(after);
     const mood = trend ? "" : after > before ? ".good" : ".warn";
     const figures = [...(trend ? [] : [before]), after].filter((each) => each !== null);
@@ -74,28 +89,36 @@ function drawSessions(sessions) {
       "li",
       h(
         ".grow",
-        h("strong.clip", taughtIn(session)),
-        h("span.hint", `Session ${session.session} · ${when(session.timestamp)}`),
+        h("strong", classesOf(session)),
+        h("p", changesOf(session)),
+        h("p.hint", `Session ${session.session} · ${when(session.timestamp)}`),
       ),
       figures.length > 0 && h(`span.pill${mood}`, figures.map(percent).join(" → ")),
-      undone ? h("span.pill", "Undone") : button(".plain", "Undo", () => undo(session)),
+      session.undone && h("span.pill", "Undone"),
+      session.undoable && button(".plain", "Undo", () => undo(session)),
     );
   });
 }
 
-function taughtIn({ shots_added, shots_relabelled, classes_added, first_classes_added }) {
-  const names =
-    classes_added > 3 ? count(classes_added, "class", "classes") : first_classes_added.join(", ");
-  const parts = [
-    classes_added && `New: ${names}`,
-    shots_added && count(shots_added, "shot"),
-    shots_relabelled && `${shots_relabelled} corrected`,
-  ];
-  return parts.filter(Boolean).join(" · ") || "A description changed";
+function classesOf({ classes }) {
+  const more = classes.length - CLASSES_NAMED;
+  return classes.slice(0, CLASSES_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
-async function undo({ session }) {
-  const text = "The shots and classes that it added are erased for good.";
+function changesOf({ shots_added, shots_relabelled, classes_added, taken_from }) {
+  const from = Object.keys(taken_from).map(quoted).join(", ") || "another class";
+  const parts = [
+    classes_added && count(classes_added, "new class", "new classes"),
+    shots_added && count(shots_added, "new shot"),
+    shots_relabelled && `${count(shots_relabelled, "shot")} taken from ${from}`,
+  ];
+  return parts.filter(Boolean).join(" · ") || "No shots";
+}
+
+async function undo(report) {
+  const { session } = report;
+  const taught = `${classesOf(report)}: ${changesOf(report)}.`;
+  const text = `${taught} What it added is erased for good, and what it changed is put back.`;
   if (await confirm(`Undo session ${session}?`, text, "Undo the session")) {
     await change({ op: "undo", session }, "Undone.");
   }
@@ -103,14 +126,11 @@ async function undo({ session }) {
 
 function drawEvolution({ classes, events, held_out_frozen: frozen, held_out_evolved: evolved }) {
   const learned = classes.filter((each) => each.frames > 0).sort((a, b) => b.frames - a.frames);
-  const row = ({ name, frames, moved }) => {
-    const text = `${count(frames, "frame")} · moved ${(100 * moved).toFixed(1)}%`;
-    return [name, frames / learned[0].frames, text];
-  };
+  const row = ({ name, frames }) => [name, frames / learned[0].frames, count(frames, "frame")];
   const rollback = ({ reason, detail, timestamp }) =>
     h(
       "li",
-      h("span.grow", reason === "guard" ? `Rolled back by its guard: ${detail}` : detail),
+      h("span.grow", reason === "guard" ? `It went back by itself: ${detail}` : detail),
       h("time.hint", when(timestamp)),
     );
   const rollbacks = events.filter((event) => event.detail).slice(0, 5);
@@ -119,7 +139,7 @@ function drawEvolution({ classes, events, held_out_frozen: frozen, held_out_evol
       ? bars(learned.slice(0, CLASSES_SHOWN).map(row))
       : h("p.hint", "Nothing so far."),
     evolved !== null &&
-      h("p", `Held-out shots: ${percent(frozen)} as taught, ${percent(evolved)} now.`),
+      h("p", `Accuracy is ${percent(evolved)} with evolution, and ${percent(frozen)} without.`),
     rollbacks.length > 0 && h("ol.list", rollbacks.map(rollback)),
   ];
 }

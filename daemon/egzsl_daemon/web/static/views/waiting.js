@@ -18,8 +18,9 @@ export function lockedPage() {
   return empty(
     "lock",
     "This console is locked",
-    "Open the address that the daemon printed when it started, or paste it here. " +
-      "The token is also in the file “token” in its state folder.",
+    "Run this command where the daemon runs, then open the address that it prints, or paste it " +
+      "here. The token is also in the file “token” in the daemon's state folder.",
+    h("code", "egzsl-daemon console"),
     h("form.row.tight", { onsubmit }, input, h("button.primary", "Unlock")),
     verdict,
   );

@@ -9,7 +9,7 @@ import pytest
 
 from egzsl_daemon.cli.files import read_classes, read_config, split_classes
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.kafka.cluster import read_properties
+from egzsl_daemon.kafka.properties import read_properties
 from support.broker import free_port
 from support.rig import cli
 

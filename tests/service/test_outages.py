@@ -125,6 +125,34 @@ def test_a_frames_topic_that_is_made_again_or_grows_is_read_whole(rig):
     assert until(lambda: {each["id"] for each in rig.read_json(".predictions")} == wanted)
 
 
+def test_from_latest_skips_nothing_of_a_topic_made_again_while_it_was_down(rig):
+    daemon = rig.start("--from", "latest")
+    rig.send("", rig.frames(5, id="old"))
+    until(lambda: rig.committed() == 5)
+    daemon.stop()
+    rig.delete("")
+    rig.create("")
+    rig.send("", [rig.embedding(0, id=f"new-{index}") for index in range(20)])
+
+    rig.start("--from", "latest", box="empty")
+
+    wanted = {"old", *(f"new-{index}" for index in range(20))}
+    assert until(lambda: {each["id"] for each in rig.read_json(".predictions")} == wanted)
+
+
+def test_a_record_that_can_never_fit_does_not_stop_serving(rig):
+    rig.create(".dead", **{"max.message.bytes": "100000"})
+    daemon = rig.start("--classes", "a,b", "--dead-letter-copies")
+
+    rig.send("", [bytes(200_000)])
+    assert rig.dead_letters(1)[0]["offset"] == "0"
+    rig.send("", rig.frames(5))
+
+    assert len(rig.predictions(5)) == 5
+    until(lambda: rig.committed() == 6)
+    assert daemon.code("/readyz") == 200
+
+
 def test_its_own_topics_are_made_again_and_nothing_taught_is_lost(rig):
     daemon = rig.start()
     rig.teach(daemon, ["a", "b"])

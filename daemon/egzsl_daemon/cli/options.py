@@ -104,7 +104,8 @@ def site_options(
     state_topic: Annotated[str | None, _other_topic("state")] = None,
     config: Config = None,
 ) -> "Site":
-    from egzsl_daemon.kafka.cluster import Cluster, read_properties
+    from egzsl_daemon.kafka.cluster import Cluster
+    from egzsl_daemon.kafka.properties import read_properties
     from egzsl_daemon.kafka.site import Site
     from egzsl_daemon.kafka.topics import Topics, default_group
 

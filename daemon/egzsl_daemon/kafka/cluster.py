@@ -9,7 +9,6 @@ from confluent_kafka.admin import AdminClient
 
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.kafka.properties import check_protocol, redact
-from egzsl_daemon.kafka.properties import read_properties as read_properties
 
 log = logging.getLogger(__name__)
 

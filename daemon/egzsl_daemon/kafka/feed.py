@@ -55,7 +55,7 @@ class Feed:
         self._consumer = site.cluster.consumer(site.group, _SETTINGS)
         self._progress = Progress()
         self._facts: TopicFacts | None = None
-        self._paused = self._must_rejoin = self._polled = False
+        self._paused = self._must_rejoin = False
 
     def follow(self, facts: TopicFacts) -> None:
         """Join the group once the topic exists, and start over if it has been made again."""
@@ -78,8 +78,6 @@ class Feed:
         self._skip_backlog = False
 
     def poll(self, limit: int, timeout: float) -> list[Message]:
-        if not self._polled:  # the health check times the loop only from its first turn on
-            self._polled, timeout = True, 0
         messages = []
         for message in take(self._consumer, limit, timeout):
             error = message.error()

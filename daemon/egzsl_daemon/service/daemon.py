@@ -114,9 +114,9 @@ class Daemon:
                 time.sleep(0.02)  # not Event.wait, whose lock a signal handler may need
             while self._running() and teacher.lesson:
                 self.loop = self.loop or self._start_loop(model, encoder, teacher.lesson, archivist)
+                self._stepped_at = time.monotonic()
                 self._follow_topic(self.loop)
                 self.loop.step(teacher.lesson)
-                self._stepped_at = time.monotonic()
         finally:
             self._stop()
 

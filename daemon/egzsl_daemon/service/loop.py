@@ -37,7 +37,9 @@ class Loop:
         observers: list[Observer],
     ) -> None:
         self.steward = steward
-        self.feed = Feed(settings.site, settings.start_from, self._release)
+        # A group's offsets go when its topic is deleted, and that does not make it a new group.
+        start_from = "earliest" if steward.model.has_seen_frames else settings.start_from
+        self.feed = Feed(settings.site, start_from, self._release)
         self.outbox = outbox
         self.lag = 0
         self.recent_events: deque[Record] = deque(maxlen=50)
@@ -48,6 +50,7 @@ class Loop:
         self._metrics = metrics
         self._observers = [note_cameras, metrics.count_batch, *observers]
         self._dead_letters = DeadLetters(self._topics, self._topics.frames, metrics)
+        outbox.on_unfit = self._dead_letters.instead_of
         self._origin = Origin(self._topics, steward.model.name, settings.site.group)
         ends = EndOffsets(settings.site)
         self._silence = SilenceDetector(steward.model.cameras, ends.poll)

@@ -46,6 +46,10 @@ class Model:
     def partitions(self) -> set[int]:
         return set(self._reach)
 
+    @property
+    def has_seen_frames(self) -> bool:
+        return bool(self._reach)
+
     def adopt(self, lesson: Lesson) -> None:
         if lesson.taught is not self.lesson.taught:
             self.learner.adopt(lesson.taught)

@@ -90,7 +90,7 @@ def test_strangers_background_and_overruled_frames_are_not_learned_from():
     assert kept(feed(learner, world.stream(300, [1])[0])) == 0
     x, _ = world.stream(100, [0])
     answers = learner.answer(x, np.tile([False, False, True], (100, 1)))
-    assert answers.known.any()
+    assert not answers.known.any()
     assert learner.learn(x, answers, ["camera"] * 100, 0).kept == 0
 
 

@@ -108,9 +108,35 @@ def test_classes_that_are_not_allowed_score_exactly_zero():
     assert (np.sort(answers.top[1:, :2]) == [3, 7]).all()
     assert np.isin(answers.frozen[1:], [3, 7]).all()
     assert all(len(set(row)) == 5 for row in answers.top)
-    assert np.allclose(answers.scores[1:].sum(axis=1), 1) and not answers.scores[:, 2:].any()
+    assert not answers.scores[:, 2:].any()
     assert not answers.known[0] and not answers.scores[0].any()
     assert np.array_equal(answers.select(np.array([4, 2])).top, answers.top[[4, 2]])
+
+
+def test_a_frame_of_an_excluded_class_is_unknown_and_no_score_grows():
+    world = World(classes=3, noise=0.3)
+    learner, (x, labels) = Learner(world.teach(10)), world.stream(300)
+
+    free, limited = learner.answer(x), learner.answer(x, np.tile([False, True, True], (300, 1)))
+
+    assert free.known[labels == 0].mean() > 0.9
+    assert not limited.known[labels == 0].any()
+    assert limited.scores[labels == 0].max() < 0.3
+    assert np.array_equal(limited.known[labels > 0], free.known[labels > 0])
+    assert np.allclose(limited.scores[labels > 0, 0], free.scores[labels > 0, 0])
+
+
+def test_a_limit_settles_a_close_call_with_a_look_alike():
+    world = World(classes=3, noise=0.3)
+    world.looks[1], world.meanings[1] = world.looks[0], world.meanings[0]
+    learner, (x, _) = Learner(world.teach(10)), world.stream(300, [1])
+    free, limited = learner.answer(x), learner.answer(x, np.tile([False, True, True], (300, 1)))
+
+    close = free.known & (free.top[:, 0] == 0) & (free.scores[:, 0] < 0.6)
+
+    assert close.sum() > 10
+    assert limited.known[close].all() and (limited.top[close, 0] == 1).all()
+    assert limited.scores[close].max() < 0.5
 
 
 def test_the_review_is_not_fooled_by_shots_that_are_only_memorised():

@@ -186,6 +186,7 @@ def test_regions_are_taught_and_answered_by_themselves(rig, tmp_path):
     door, bay = in_yard["regions"]
     assert (door["region"], door["label"]) == ("door", "blue")
     assert [each["label"] for each in bay["top"]] == ["green"]
+    assert (door["status"], bay["status"], bay["label"]) == ("known", "unknown", None)
     assert {each["label"] for each in in_yard["top"]} == {"red", "blue"}
     assert (elsewhere["label"], len(elsewhere["top"])) == ("blue", 3)
 

@@ -20,7 +20,7 @@ class Answers:
     frozen: Indexes
     """The taught model's top class; -1 while there are no classes."""
     familiarity: Floats
-    """How much a frame looks like any class. Below 0 it is a stranger."""
+    """How much a frame looks like any allowed class. Below 0 it is a stranger."""
     overruled: Mask
     """The best class was not allowed, so the frame is no example of its answer."""
 

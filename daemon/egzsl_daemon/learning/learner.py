@@ -1,5 +1,6 @@
 """The model that serves: what was taught, with evolution as a layer over it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,9 @@ from egzsl_daemon.learning.linear import softmax
 from egzsl_daemon.learning.taught import Taught
 
 __all__ = ["Answers", "Learner", "Progress", "Shard"]
+
+NARROW_LEAD = math.log(2)
+"""In logits. An excluded look-alike that leads by less yields to an allowed class."""
 
 
 class Learner:
@@ -79,7 +83,7 @@ class Learner:
         self._evolution.adopt(taught)
 
     def answer(self, x: Floats, allowed: Mask | None = None) -> Answers:
-        """`allowed`, N x C, limits each frame to some classes."""
+        """`allowed`, N x C, limits each frame to some classes. One of another class is unknown."""
         taught, count = self._taught, len(x)
         if not taught.class_ids:
             nobody = np.zeros(count, bool)
@@ -90,16 +94,18 @@ class Learner:
         linear = taught.linear(x)
         frozen = linear if taught.head is None else taught.head.logits(x)
         logits = self._evolution.revise(x, frozen)
-        favourite = logits.argmax(axis=1)
-        if allowed is not None:
-            lowest = np.finfo(np.float32).min / 2
-            frozen, logits = np.where(allowed, frozen, lowest), np.where(allowed, logits, lowest)
-        top = best_classes(logits)
-        scores = np.take_along_axis(softmax(logits), top, axis=1)
-        if allowed is not None:
-            scores *= np.take_along_axis(allowed, top, axis=1)
+        favourite, chances = logits.argmax(axis=1), softmax(logits)
         familiarity = taught.strangers.familiarity(x, linear)
-        known = (familiarity >= 0) & (scores[:, 0] > 0) & ~taught.background[top[:, 0]]
+        if allowed is not None:
+            best, lowest = logits.max(axis=1), np.finfo(np.float32).min / 2
+            frozen, logits = np.where(allowed, frozen, lowest), np.where(allowed, logits, lowest)
+            # Chances are not shared out again: a limit says nothing of what a frame shows.
+            chances *= allowed
+            margin = logits.max(axis=1) - best + NARROW_LEAD
+            familiarity = np.where(margin < 0, np.minimum(familiarity, margin), familiarity)
+        top = best_classes(logits)
+        scores = np.take_along_axis(chances, top, axis=1)
+        known = (familiarity >= 0) & ~taught.background[top[:, 0]]
         overruled = favourite != top[:, 0]
         return Answers(top, scores, known, frozen.argmax(axis=1), familiarity, overruled)
 

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import sqlite3
+import subprocess
 import time
 
 import msgspec
@@ -279,6 +280,19 @@ def test_set_ups_between_region_shots_do_not_fold_the_log_again(rig, monkeypatch
 
     assert len(applied) < 4 * 60
     assert rig.start().classes() == {"a": 30}
+
+
+def test_a_header_whose_name_is_not_utf8_is_a_dead_letter_on_any_partition(rig):
+    if shutil.which("kcat") is None:  # Python's client cannot write one
+        pytest.skip("kcat is not installed")
+    rig.create(".labels", partitions=2)
+    daemon = rig.start()
+    kcat = ["kcat", "-P", "-b", rig.broker.address, "-t", f"{rig.topic}.labels", "-H", b"\xff=x"]
+    for partition in "01":
+        subprocess.run([*kcat, "-p", partition], input=b'{"label": "a"}', check=True, timeout=60)
+
+    assert sorted(letter["partition"] for letter in rig.dead_letters(2)) == ["0", "1"]
+    assert daemon.classes() == {}
 
 
 def test_transaction_markers_that_expire_are_no_lost_labels(rig):

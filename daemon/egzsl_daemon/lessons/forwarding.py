@@ -4,7 +4,6 @@ Partition 0 is the log. Replicas forward the records of the other partitions to 
 copy of each is the one that counts.
 """
 
-import contextlib
 import re
 from typing import NamedTuple
 
@@ -38,8 +37,7 @@ def forwarded(message: Message, topic: str, since: int) -> Record:
 
 def origin_of(message: Message) -> Origin:
     """Where a record of partition 0 was first written."""
-    with contextlib.suppress(BadInputError):
-        numbers = rb"([1-9]\d{0,8})/(\d{1,18})/(\d{1,18})"
-        if found := re.fullmatch(numbers, headers_of(message).get(HEADER) or b""):
-            return Origin(*map(int, found.groups()))
+    numbers = rb"([1-9]\d{0,8})/(\d{1,18})/(\d{1,18})"
+    if found := re.fullmatch(numbers, headers_of(message).get(HEADER) or b""):
+        return Origin(*map(int, found.groups()))
     return Origin(*position(message))

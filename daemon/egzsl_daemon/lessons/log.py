@@ -154,12 +154,18 @@ class LabelsLog:
         return bool(messages)
 
     def _take(self, message: Message) -> None:
-        sequence, origin = position(message)[1], origin_of(message)
+        sequence, fault = position(message)[1], None
+        try:
+            origin = origin_of(message)
+        except BadInputError as error:
+            origin, fault = Origin(0, sequence), str(error)
         places = {(self.topic_id, 0): sequence, (self.topic_id, origin.partition): origin.offset}
         for stream, offset in places.items():
             self._advance(stream, offset)
         if any(at < self._journal.bookmark(stream).next_offset for stream, at in places.items()):
             self._so_far = None  # another replica has been through it for us
+        elif fault:
+            self.rejected.append(((self.topic_id, 0, sequence), fault))
         else:
             self._admit(message, origin)
         for stream, offset in places.items():

@@ -50,7 +50,7 @@ def parse_frame(message: Message, space: Space) -> Frame:
     headers: dict[str, bytes] = {}
     camera = None
     try:
-        headers = headers_of(message)  # Once only: after a failure, the binding crashes.
+        headers = headers_of(message)
         value = value_of(message)
         if not is_json(value):
             file = (headers.get("file") or b"").decode(errors="replace")[-limits.NAME_LENGTH :]

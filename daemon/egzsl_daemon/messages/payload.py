@@ -77,6 +77,7 @@ def headers_of(message: Message) -> dict[str, Any]:
     try:
         return dict(message.headers() or ())
     except (UnicodeDecodeError, SystemError) as error:  # the binding wraps the one in the other
+        message.set_headers([])  # it keeps a half-built list, which would crash the next reader
         raise BadInputError("a header's name is not UTF-8") from error
 
 

@@ -266,6 +266,8 @@ class Steward:
         lesson = self.model.lesson
         return ModelEvent(
             replica=self._replica,
+            model=self.model.name,
+            group=self._settings.site.group,
             model_version=self.model.version,
             labels_through=lesson.labels_through,
             timestamp=int(time.time() * 1000),

@@ -16,6 +16,7 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Apache Kafka on localhost:9092, until Ctrl-C. It needs Java 17 and Maven.
 broker:

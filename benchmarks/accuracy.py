@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import mannwhitneyu
 
+from egzsl_daemon.adaptation.learner import Learner
+from egzsl_daemon.adaptation.paper import ABLATIONS
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.evaluation.dataset import Dataset
 from egzsl_daemon.evaluation.orders import Stream, arrange
 from egzsl_daemon.evaluation.stream import play, starting_lesson, summarise
-from egzsl_daemon.learning.evolution.paper import ABLATIONS
-from egzsl_daemon.learning.learner import Learner
-from egzsl_daemon.learning.taught import teach
+from egzsl_daemon.model.base_classifier import teach
 
 STARTS = ("names", "half", "shots")
 ORDERS = ("shuffled", "runs", "open", "few", "rare", "skewed")
@@ -37,7 +37,7 @@ def text_encoder(model):
     return TextEncoder(resolve_model(model))
 
 
-def taught(data, start):
+def base(data, start):
     if (data.classes, start) not in _lessons:
         lesson = starting_lesson(data, start)
         _lessons[data.classes, start] = teach(lesson, text_encoder(data.model))
@@ -58,21 +58,21 @@ def calibration_error(scores, right):
     return np.abs(np.bincount(bins, scores - right)).sum() / len(scores)
 
 
-def auroc(known, strangers):
-    return mannwhitneyu(known, strangers).statistic / (len(known) * len(strangers))
+def auroc(known, open_set):
+    return mannwhitneyu(known, open_set).statistic / (len(known) * len(open_set))
 
 
 def few_shots(sets, options):
     heading("Five shots a class", sets)
     table = defaultdict(list)
     for data in sets.values():
-        learner = Learner(taught(data, "shots"), "off")
+        learner = Learner(base(data, "shots"), "off")
         answers = learner.answer(data.test_x)
         right = answers.frozen == data.test_y
-        by_name = taught(data, "names").logits(data.test_x).argmax(axis=1) == data.test_y
+        by_name = base(data, "names").logits(data.test_x).argmax(axis=1) == data.test_y
         others = [learner.answer(d.test_x).known.mean() for d in sets.values() if d is not data]
         some = data.only(np.arange(len(data.classes) * 6 // 10))
-        familiarity = Learner(taught(some, "shots"), "off").answer(some.test_x).familiarity
+        in_distribution = Learner(base(some, "shots"), "off").answer(some.test_x).in_distribution
         figures = {
             "Accuracy by names alone": by_name.mean(),
             "Accuracy": right.mean(),
@@ -81,7 +81,7 @@ def few_shots(sets, options):
             "Other sets' frames rejected": 1 - np.mean(others),
             "The same, for the worst other set": 1 - max(others),
             "AUROC, first 60% of classes against the rest": auroc(
-                familiarity[some.test_y >= 0], familiarity[some.test_y < 0]
+                in_distribution[some.test_y >= 0], in_distribution[some.test_y < 0]
             ),
         }
         for title, value in figures.items():
@@ -90,13 +90,13 @@ def few_shots(sets, options):
         row(title, values)
 
 
-def gains(sets, start, order, seeds, evolve="guarded", recipe=None):
+def gains(sets, start, order, seeds, evolve="guarded", config=None):
     """Evolved less frozen, for each measure and set: the mean over the seeds."""
     table = defaultdict(lambda: np.zeros(len(sets)))
     for column, data in enumerate(sets.values()):
         for seed in range(seeds):
             stream = arrange(data, order, seed)
-            learner = Learner(taught(stream.data, start), evolve, recipe)
+            learner = Learner(base(stream.data, start), evolve, config)
             figures = summarise(play(learner, stream), learner, stream, start, order)
             for key in NOTES:
                 if figures.get(f"{key}frozen") is not None and (key != "h_" or order == "shuffled"):
@@ -126,7 +126,7 @@ def visit_outcomes(data, states, seed):
         train_y=state[data.train_y[shots]],
         test_y=state[data.test_y],
     )
-    lesson = merged.curriculum([GUISE_SHOTS] * states, [1] * states)
+    lesson = merged.training_set([GUISE_SHOTS] * states, [1] * states)
     learner = Learner(teach(lesson, text_encoder(data.model)))
     for guise in random.permutation(guises):
         rows = np.flatnonzero(data.test_y == guise)[:VISIT_FRAMES]

@@ -12,16 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
+from egzsl_daemon.adaptation.learner import Learner
 from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.evaluation.dataset import Dataset
 from egzsl_daemon.evaluation.stream import SHOTS, answer_then_learn, starting_lesson
-from egzsl_daemon.learning.learner import Learner
-from egzsl_daemon.learning.taught import teach
-from egzsl_daemon.pictures.decode import read_pixels
-from egzsl_daemon.pictures.video import Recording
+from egzsl_daemon.media.decode import read_pixels
+from egzsl_daemon.media.video import Recording
+from egzsl_daemon.model.base_classifier import teach
 
 UNCLEAR = -1
 
@@ -97,9 +97,9 @@ def main(folder):
         scored = states[rest] != UNCLEAR
         for how, shots in lessons(states):
             data = Dataset("", clip.states, x[shots], states[shots], x[rest], states[rest])
-            taught, cells = teach(starting_lesson(data, "shots"), text), []
+            base, cells = teach(starting_lesson(data, "shots"), text), []
             for evolve in ("off", "guarded"):
-                learner = Learner(taught, evolve)
+                learner = Learner(base, evolve)
                 answers = [answer_then_learn(learner, frame[None]) for frame in data.test_x]
                 said = np.array([a.top[0, 0] if a.known[0] else UNCLEAR for a in answers])[scored]
                 cells.append(np.mean(said == data.test_y[scored]))

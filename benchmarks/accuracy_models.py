@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
+from egzsl_daemon.adaptation.learner import Learner
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.evaluation.folders import encode_dataset, list_examples
 from egzsl_daemon.evaluation.stream import SHOTS, starting_lesson
-from egzsl_daemon.learning.learner import Learner
-from egzsl_daemon.learning.taught import teach
+from egzsl_daemon.model.base_classifier import teach
 
 
 def sample(folder, classes, each):

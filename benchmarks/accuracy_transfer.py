@@ -19,14 +19,14 @@ from egzsl_daemon.evaluation.dataset import Dataset
 
 CASES = (("names", "shuffled"), ("names", "runs"), ("shots", "shuffled"))
 CANDIDATES = {
-    "estimate.FRAMES_WEIGHT": (0.2, 0.45),
-    "estimate.TAUGHT_WEIGHT": (0.6, 1.0),
-    "estimate.NAME_FIRMNESS": (0.7, 1.0),
-    "estimate.MEAN_STRENGTH": (2.0, 8.0),
-    "estimate.RIDGE": (0.15, 0.6),
-    "estimate.STICKY_ROUNDS": (3,),
+    "fit.FRAMES_WEIGHT": (0.2, 0.45),
+    "fit.TAUGHT_WEIGHT": (0.6, 1.0),
+    "fit.NAME_FIRMNESS": (0.7, 1.0),
+    "fit.MEAN_STRENGTH": (2.0, 8.0),
+    "fit.RIDGE": (0.15, 0.6),
+    "fit.STICKY_ROUNDS": (3,),
     "pseudo_labels.SHARPENING": (1.0, 2.0),
-    "revision.FEW_FRAMES": (15,),
+    "residual.FEW_FRAMES": (15,),
 }
 
 
@@ -35,7 +35,7 @@ def score(sets, seeds, candidate):
     if candidate is None:
         return np.mean([gains(sets, *case, seeds)[""] for case in CASES], axis=0)
     name, value = candidate
-    with patch(f"egzsl_daemon.learning.evolution.{name}", value):
+    with patch(f"egzsl_daemon.adaptation.{name}", value):
         return score(sets, seeds, None)
 
 

@@ -18,7 +18,7 @@ from PIL import Image
 
 from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.models import resolve_model
-from egzsl_daemon.pictures.files import files_under, is_picture
+from egzsl_daemon.media.files import files_under, is_picture
 from support.rig import COMMAND, until
 
 

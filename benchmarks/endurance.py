@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 from harness import Contender, arena, embedding_messages, full_hd_frames
 
-from egzsl_daemon.pictures.files import files_under, visible
+from egzsl_daemon.media.files import files_under, visible
 from support.crashes import crash_repeatedly
 from support.models import export_tiny
 from support.rig import Rig, until
@@ -24,7 +24,7 @@ from support.rig import Rig, until
 CAMERAS = 40
 
 
-def site(field, options):
+def kafka(field, options):
     """Every frame is a new 1080p picture. A class is taught each minute, from `--photos`."""
     rig, images = field.rig(partitions=4), full_hd_frames(options.photos, 63)
     daemon, lessons = rig.start(), iter(visible(options.photos))
@@ -118,7 +118,7 @@ def _usage(daemon):
 
 
 def main():
-    runs = {run.__name__: run for run in (site, crashes, soak, fleet)}
+    runs = {run.__name__: run for run in (kafka, crashes, soak, fleet)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", choices=runs)
     parser.add_argument("--photos", type=Path, help="a sub-folder of photos for each class")

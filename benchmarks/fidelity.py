@@ -21,8 +21,8 @@ from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import cache_path, resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
-from egzsl_daemon.pictures.decode import read_pixels, to_pixels
-from egzsl_daemon.pictures.scene import Scene
+from egzsl_daemon.media.decode import read_pixels, to_pixels
+from egzsl_daemon.media.scene import Scene
 
 REFRESH_SECONDS = 1
 FULL_HD = (1920, 1080)

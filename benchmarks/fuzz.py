@@ -11,10 +11,10 @@ from confluent_kafka import Message
 
 with atheris.instrument_imports(include=["egzsl_daemon"]):
     from egzsl_daemon.errors import BadInputError
+    from egzsl_daemon.media.decode import read_pixels
     from egzsl_daemon.messages.frames import parse_frame
     from egzsl_daemon.messages.labels import parse_label
     from egzsl_daemon.messages.payload import Space
-    from egzsl_daemon.pictures.decode import read_pixels
 
 SEEDS = [
     b'\n\n{"embedding": [1, 0.5e3], "model": "m/1", "camera": "a", "id": 1, "label": "x"}',

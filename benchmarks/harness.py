@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.models import cache_path
-from egzsl_daemon.pictures.files import files_under, is_picture
+from egzsl_daemon.media.files import files_under, is_picture
 from support.broker import Broker
 from support.rig import Rig, until
 

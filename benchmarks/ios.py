@@ -20,11 +20,11 @@ from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.evaluation.dataset import Dataset
-from egzsl_daemon.learning.ios import head as serving
-from egzsl_daemon.learning.ios.plan import plan_sessions
-from egzsl_daemon.learning.ios.recipe import Recipe
-from egzsl_daemon.learning.ios.training import Trainer
-from egzsl_daemon.learning.taught import teach
+from egzsl_daemon.model.base_classifier import teach
+from egzsl_daemon.model.ios import head as serving
+from egzsl_daemon.model.ios.config import IosConfig
+from egzsl_daemon.model.ios.plan import plan_sessions
+from egzsl_daemon.model.ios.training import Trainer
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.ios import PlainForm
@@ -39,7 +39,7 @@ def seconds(work):
     return time.perf_counter() - started
 
 
-def cost(folder, curriculum, head, frames):
+def cost(folder, training_set, head, frames):
     encoder = ImageEncoder(folder, "cpu")
     pixels = folder.reference().pixels
     batch = pixels[np.arange(encoder.batch_size) % len(pixels)]
@@ -63,9 +63,9 @@ def cost(folder, curriculum, head, frames):
     head.classifiers = serving.Classifiers(head.tower)
     report("In the encoder's batches, from frame 0", head.logits, frames[:1000], len(batch))
 
-    *_, plan = plan_sessions(curriculum, "")
+    *_, plan = plan_sessions(training_set, "")
     session = seconds(
-        lambda: Trainer(head.tower, Recipe(), curriculum, plan, head.sessions[:-1]).train()
+        lambda: Trainer(head.tower, IosConfig(), training_set, plan, head.sessions[:-1]).train()
     )
     print(f"The last session, {len(plan.shots)} shots: {session:.1f} s, ", end="")
     print(f"{session / encoding:.0f} encodings")
@@ -99,15 +99,15 @@ def main():
 
     data = Dataset.load(options.embeddings)
     folder, base, total = resolve_model(data.model), options.base, len(data.classes)
-    curriculum = data.curriculum(
+    training_set = data.training_set(
         [options.base_shots if c < base else SHOTS for c in range(total)],
         [1 if c < base else 2 + (c - base) // WAY for c in range(total)],
     )
-    head = teach(curriculum, TextEncoder(folder), "ios").head
+    head = teach(training_set, TextEncoder(folder), "ios").head
     frames = np.random.default_rng(0).permutation(data.test_x)[: options.frames]
     print(f"{total} classes, {len(head.pool.keys)} pairs, {torch.get_num_threads()} threads")
     if options.measure == "cost":
-        cost(folder, curriculum, head, frames)
+        cost(folder, training_set, head, frames)
     else:
         agreement(folder, head, frames, options.plain_frames)
 

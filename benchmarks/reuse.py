@@ -14,7 +14,7 @@ import numpy as np
 from accuracy_footage import CLIPS, lessons
 from harness import arena
 
-from egzsl_daemon.pictures.video import Recording
+from egzsl_daemon.media.video import Recording
 from support.rig import until
 
 

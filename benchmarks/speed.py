@@ -17,8 +17,8 @@ from harness import arena, embedding_messages, full_hd_frames
 from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import resolve_model
-from egzsl_daemon.pictures.decode import read_pixels
-from egzsl_daemon.pictures.video import Recording
+from egzsl_daemon.media.decode import read_pixels
+from egzsl_daemon.media.video import Recording
 from egzsl_export.exporter import write_folder
 from support.models import tiny_source
 

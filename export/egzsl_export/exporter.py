@@ -11,7 +11,7 @@ from egzsl_daemon.encoder import folder as layout
 from egzsl_daemon.encoder.folder import Manifest, ModelFolder, Precision, Reference, TextShape
 from egzsl_daemon.encoder.text import TextTower as ServedTextTower
 from egzsl_daemon.encoder.tokenizer import Tokenizer
-from egzsl_daemon.pictures.decode import FRAMING
+from egzsl_daemon.media.decode import FRAMING
 from egzsl_export.graph import Graph
 from egzsl_export.image_graphs import write_image_graphs
 from egzsl_export.layers import TextTower

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from egzsl_daemon.arrays import Pixels
-from egzsl_daemon.pictures.decode import Box, open_picture, to_pixels
+from egzsl_daemon.media.decode import Box, open_picture, to_pixels
 
 WIDE = 16 / 9
 

@@ -2,7 +2,7 @@
 
 import re
 
-from egzsl_daemon.demo.scene import KNOWN_BY_NAME, STRANGER, write_frames
+from egzsl_daemon.demo.scene import KNOWN_BY_NAME, UNKNOWN_THING, write_frames
 from support.pictures import photo
 from support.rig import Rig, cli
 
@@ -11,8 +11,8 @@ def test_the_demo_learns_a_new_object(real_model):
     done = cli("demo")
 
     heard = re.findall(r"frames of a (.+?) +-> (.+?) x(\d+)", done.stdout)
-    things = [*KNOWN_BY_NAME, STRANGER, STRANGER, *KNOWN_BY_NAME]
-    answers = [*KNOWN_BY_NAME, "unknown", STRANGER, *KNOWN_BY_NAME]
+    things = [*KNOWN_BY_NAME, UNKNOWN_THING, UNKNOWN_THING, *KNOWN_BY_NAME]
+    answers = [*KNOWN_BY_NAME, "unknown", UNKNOWN_THING, *KNOWN_BY_NAME]
     assert [each[:2] for each in heard] == list(zip(things, answers, strict=True))
     assert min(int(times) for _, _, times in heard) >= 5
     assert "Console: http://127.0.0.1:" in done.stderr

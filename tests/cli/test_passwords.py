@@ -11,7 +11,7 @@ import pytest
 from egzsl_daemon.addresses import escape_login, redacted
 from egzsl_daemon.cli import app, terminal
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.pictures.video import live_name, live_stills
+from egzsl_daemon.media.video import live_name, live_stills
 from support.broker import free_port
 from support.rig import cli
 from support.rtsp import FlakyCamera

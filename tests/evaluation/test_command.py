@@ -6,11 +6,11 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+from egzsl_daemon.adaptation.paper import ABLATIONS
 from egzsl_daemon.cli.evaluate import app, stream
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.evaluation import folders
-from egzsl_daemon.learning.evolution.paper import ABLATIONS
 from support.world import World
 
 COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)}

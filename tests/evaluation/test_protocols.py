@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from egzsl_daemon.adaptation.learner import Learner
 from egzsl_daemon.evaluation import fscil, stream
 from egzsl_daemon.evaluation.dataset import Dataset
 from egzsl_daemon.evaluation.orders import arrange
-from egzsl_daemon.learning.learner import Learner
-from egzsl_daemon.learning.taught import teach
+from egzsl_daemon.model.base_classifier import teach
 from support.world import World
 
 
@@ -77,11 +77,11 @@ def test_h_is_the_harmonic_mean_of_mean_class_accuracies(data):
 def test_sessions_follow_the_protocol(world, data):
     lessons = []
 
-    def teacher(curriculum, previous):
-        lessons.append(curriculum)
-        return teach(curriculum, world, previous=previous)
+    def trainer(training_set, previous):
+        lessons.append(training_set)
+        return teach(training_set, world, previous=previous)
 
-    sessions = fscil.run_sessions(data, teacher, base=18, way=5, shots=3)
+    sessions = fscil.run_sessions(data, trainer, base=18, way=5, shots=3)
     assert [session.classes for session in sessions] == [18, 23, 28, 30]
     assert np.bincount(lessons[-1].labels).tolist() == [8] * 18 + [3] * 12
     assert np.bincount(lessons[-1].sessions).tolist() == [0, 144, 15, 15, 6]

@@ -7,10 +7,10 @@ from egzsl_daemon.encoder.folder import TENSORRT_GRAPH, ModelFolder, image_graph
 from egzsl_daemon.encoder.runtime import open_session
 from egzsl_daemon.encoder.text import TextTower
 from egzsl_daemon.errors import UserError
+from egzsl_daemon.model.ios.text_weights import load_text_tower
 from egzsl_export import image_graphs
 from egzsl_export.exporter import write_folder
 from egzsl_export.source import load_source
-from egzsl_export.text_tower import load_text_tower
 from support.models import export_tiny, tiny_source
 
 SHAPES = {

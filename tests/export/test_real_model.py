@@ -8,7 +8,7 @@ from PIL import Image
 from egzsl_daemon.encoder.folder import PARITY, ModelFolder, cosines
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.text import TextEncoder
-from egzsl_daemon.pictures.decode import read_pixels
+from egzsl_daemon.media.decode import read_pixels
 
 
 @pytest.fixture(scope="module")

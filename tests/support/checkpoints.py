@@ -1,6 +1,6 @@
 """Looking into a daemon's checkpoints."""
 
-from egzsl_daemon.state.checkpoint import Checkpoint
+from egzsl_daemon.checkpoint.format import Checkpoint
 from support.rig import until
 
 
@@ -14,7 +14,7 @@ def newest_checkpoint(daemon):
 
 
 def frames_passed(checkpoint):
-    return sum(state.reach.frames for state in checkpoint.header.partitions.values())
+    return sum(state.learned.frames for state in checkpoint.header.partitions.values())
 
 
 def checkpoint_with(daemon, frames):

@@ -10,7 +10,7 @@ from support.pictures import photo
 from support.rig import until
 
 
-class Outcome(NamedTuple):
+class Audit(NamedTuple):
     frames: int
     labels: int
     frames_without_answer: int
@@ -68,7 +68,7 @@ def crash_repeatedly(rig, kills, seed):
     apart = ["--group", "reference", "--state-topic", f"{rig.topic}.reference"]
     uninterrupted = rig.start(*apart, "--from", "latest", box="reference").status()
     taught = [(s["classes"], s["model_version"].split("-")[0]) for s in (survivor, uninterrupted)]
-    return Outcome(
+    return Audit(
         **sent,
         frames_without_answer=sent["frames"] - len(set(predicted)) - len(dead),
         answered_twice=len(predicted) - len(set(predicted)),

@@ -5,8 +5,8 @@ import torch
 from torch.nn.functional import cosine_similarity
 
 from egzsl_daemon.encoder.tokenizer import Tokenizer
-from egzsl_daemon.learning.curriculum import Curriculum, TaughtClass
-from egzsl_export.text_tower import load_text_tower
+from egzsl_daemon.model.ios.text_weights import load_text_tower
+from egzsl_daemon.model.training_set import TaughtClass, TrainingSet
 
 
 class PlainForm:
@@ -39,7 +39,7 @@ class PlainForm:
             bias = torch.zeros(self.context_length, spans[0].shape[1])
             for weight, pair in zip(cosines[:3].softmax(dim=0), pairs, strict=False):
                 bias[: len(pool.prompts[pair])] += weight * pool.prompts[pair]
-            bias = pool.recipe.bias_strength * bias
+            bias = pool.config.bias_strength * bias
             classifiers = (encode or self.encode)([span + bias[: len(span)] for span in spans])
             rows.append(self.scale * cosine_similarity(frame, classifiers))
         return torch.stack(rows)
@@ -61,7 +61,7 @@ class Scenes:
         rows = centre + 0.1 * look + 0.05 * noise
         return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
 
-    def curriculum(self, sessions, closed=None):
+    def training_set(self, sessions, closed=None):
         """`sessions` maps each session's number to the count of shots that each class gets."""
         classes, shots = {}, []
         for number, counts in sessions.items():
@@ -71,7 +71,7 @@ class Scenes:
                 for n, row in enumerate(self.frames(name, count, seed=number)):
                     shots.append((f"{name}-{number}-{n}", row, label, number))
         ids, rows, labels, numbers = zip(*shots, strict=True) if shots else ((), (), (), ())
-        return Curriculum(
+        return TrainingSet(
             tuple(classes.values()),
             ids,
             np.array(rows, np.float32).reshape(-1, self.text.dimension),

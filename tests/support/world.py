@@ -4,9 +4,9 @@ import zlib
 
 import numpy as np
 
-from egzsl_daemon.learning.curriculum import Curriculum, TaughtClass
-from egzsl_daemon.learning.linear import unit
-from egzsl_daemon.learning.taught import teach
+from egzsl_daemon.model.base_classifier import teach
+from egzsl_daemon.model.linear import unit
+from egzsl_daemon.model.training_set import TaughtClass, TrainingSet
 
 
 class World:
@@ -44,7 +44,7 @@ class World:
         labels = self.random.choice(self.classes if classes is None else classes, count)
         return self.frames(labels), labels
 
-    def curriculum(self, shots, background=()):
+    def training_set(self, shots, background=()):
         """`shots` is a count for every class, or a count for each of the first classes."""
         counts = [shots] * self.classes if isinstance(shots, int) else shots
         labels = np.repeat(np.arange(len(counts)), counts)
@@ -53,10 +53,10 @@ class World:
             for c in range(len(counts))
         )
         ids = tuple(f"shot{row}" for row in range(len(labels)))
-        return Curriculum(classes, ids, self.frames(labels), labels, np.ones_like(labels), 1)
+        return TrainingSet(classes, ids, self.frames(labels), labels, np.ones_like(labels), 1)
 
     def teach(self, shots, background=()):
-        return teach(self.curriculum(shots, background), self)
+        return teach(self.training_set(shots, background), self)
 
     def betray_the_shots(self):
         """The second half of the classes now looks as the first did, and that moves far away."""

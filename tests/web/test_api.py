@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from egzsl_daemon import limits
-from egzsl_daemon.serving.cameras import Camera
+from egzsl_daemon.pipeline.cameras import Camera
 from egzsl_daemon.web.api.cameras import freshness
 from egzsl_daemon.web.api.routes import console_routes
 from support.console import Api, halves, strongest_colour
@@ -178,7 +178,7 @@ def test_a_camera_that_sends_embeddings_has_an_answer_and_no_picture(rig, api):
     ],
 )
 def test_a_camera_is_fresh_unless_it_is_silent_late_or_refused(camera, stamped_at, amiss):
-    facts = freshness(Camera("gate", 0, refusal="why", **camera), stamped_at, now=1000)
+    facts = freshness(Camera("gate", 0, refusal="why", **camera).status(), stamped_at, now=1000)
     assert {name: fact for name, fact in facts.items() if fact} == amiss
 
 

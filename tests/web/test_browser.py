@@ -203,11 +203,11 @@ def test_it_is_locked_to_strangers_and_other_sites_and_says_when_it_is_offline(r
     press(page, "Unlock")
     sees(page, "Waiting for the first frame")
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), BlankSite) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), BlankSite) as kafka:
+        threading.Thread(target=kafka.serve_forever, daemon=True).start()
         other = page.context.new_page()
-        other.goto(f"http://127.0.0.1:{site.server_port}/")
-        site.shutdown()
+        other.goto(f"http://127.0.0.1:{kafka.server_port}/")
+        kafka.shutdown()
     outcomes = other.evaluate(
         """async ([base, token]) => {
             const pause = {method: "POST", body: '{"op": "pause"}'};

@@ -40,28 +40,28 @@ def bench(
             metavar="HOSTS",
         ),
     ] = "embedded",
-    kafka_config: options.KafkaConfig = None,
+    kafka_config: options.KafkaProperties = None,
     json: options.Json = False,
 ) -> None:
     """Measure the real daemon on this host: rate, latency, time by stage, and cameras."""
-    from egzsl_daemon.demo.caller import serving
+    from egzsl_daemon.app.daemon import Daemon
+    from egzsl_daemon.demo.client import serving
     from egzsl_daemon.demo.measure import measure
     from egzsl_daemon.demo.scene import KNOWN_BY_NAME
-    from egzsl_daemon.kafka.catalog import Catalog
-    from egzsl_daemon.service.daemon import Daemon
-    from egzsl_daemon.service.settings import Settings
+    from egzsl_daemon.kafka.admin import TopicAdmin
+    from egzsl_daemon.settings import Settings
 
     logging.getLogger("egzsl_daemon").setLevel(logging.ERROR)
     images = _images(source, fps)
-    site = options.site_options(f"egzsl-bench-{uuid.uuid4().hex[:8]}", brokers, kafka_config)
-    catalog = Catalog(site.cluster)
-    catalog.provide(site.topics.frames)
+    kafka = options.kafka_options(f"egzsl-bench-{uuid.uuid4().hex[:8]}", brokers, kafka_config)
+    topic_admin = TopicAdmin(kafka.cluster)
+    topic_admin.provide(kafka.topics.frames)
     with contextlib.ExitStack() as stack:
-        stack.callback(catalog.delete, site.topics)
+        stack.callback(topic_admin.delete, kafka.topics)
         state_dir = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         reuse = source is not None  # the rendered frames come round again, and stand for new ones
         daemon = Daemon(
-            Settings(site, state_dir, ("", 0), model, KNOWN_BY_NAME, device=device, reuse=reuse)
+            Settings(kafka, state_dir, ("", 0), model, KNOWN_BY_NAME, device=device, reuse=reuse)
         )
         with serving(daemon), progress_bars() as bars:
             bar = bars.add_task("Measuring", total=seconds)
@@ -79,7 +79,7 @@ def _images(source: str | None, fps: float) -> list[bytes]:
 
     from egzsl_daemon.clients.sources import open_source
     from egzsl_daemon.demo.scene import KNOWN_BY_NAME, render
-    from egzsl_daemon.pictures.decode import open_picture
+    from egzsl_daemon.media.decode import open_picture
 
     if source is None:
         random = np.random.default_rng(0)

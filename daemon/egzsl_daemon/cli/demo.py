@@ -40,32 +40,32 @@ def demo(
 ) -> None:
     """See it work: the real daemon, an embedded broker, a camera and a lesson."""
     from egzsl_daemon.clients.sources import open_source
-    from egzsl_daemon.demo.caller import serving
+    from egzsl_daemon.demo.client import serving
+    from egzsl_daemon.demo.scenario import Scenario
     from egzsl_daemon.demo.scene import KNOWN_BY_NAME
-    from egzsl_daemon.demo.story import Story
     from egzsl_daemon.kafka.cluster import EMBEDDED
-    from egzsl_daemon.service.settings import Settings
+    from egzsl_daemon.settings import Settings
 
     logging.getLogger("egzsl_daemon").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     own = open_source([source], SOURCE_FPS) if source else None
     names = (options.given_classes(classes, None) or SOURCE_CLASSES) if own else KNOWN_BY_NAME
-    site = options.site_options(TOPIC, EMBEDDED)
+    kafka = options.kafka_options(TOPIC, EMBEDDED)
     with contextlib.suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as state_dir:
         address = options.host_and_port(http)
-        story = Story(site, say)
-        daemon = open_daemon(Settings(site, Path(state_dir), address, model, names, device=device))
+        scenario = Scenario(kafka, say)
+        daemon = open_daemon(Settings(kafka, Path(state_dir), address, model, names, device=device))
         with serving(daemon):
             status = daemon.status()
             say(f"Encoding with {status.model} on {status.provider} in {status.precision}.")
             if own:
                 say(f"The daemon knows these names: {', '.join(names)}. Teach more in the console.")
-                story.play(own)
+                scenario.play(own)
             else:
-                story.tell()
+                scenario.tell()
             if not stay:
                 say("Run it again with --stay to try the console.")
             else:
                 say("The console stays open. Ctrl-C stops the demo.")
-                threading.Event().wait() if own else story.play_scene()
+                threading.Event().wait() if own else scenario.play_scene()
     leave(0)

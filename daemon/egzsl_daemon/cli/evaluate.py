@@ -9,11 +9,11 @@ from egzsl_daemon.choices import DEFAULT_MODEL, EvolveMode, Order, Start
 from egzsl_daemon.cli.options import Device, Head, Json
 from egzsl_daemon.cli.terminal import print_json, print_table, progress_bars, say
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.learning.ios import recipe as ios
+from egzsl_daemon.model.ios import config as ios
 from egzsl_daemon.text import printable
 
 if TYPE_CHECKING:
-    from egzsl_daemon.evaluation.dataset import Dataset, Teacher
+    from egzsl_daemon.evaluation.dataset import Dataset, Trainer
     from egzsl_daemon.evaluation.plots import Plot
 
 app = typer.Typer(help="Measure accuracy on your own data, with the daemon's learning code.")
@@ -71,8 +71,8 @@ def fscil(
     if ablation is not None and (head != "ios" or ablation not in ios.ABLATIONS):
         raise UserError(f"--ablation needs --head ios, and is one of {', '.join(ios.ABLATIONS)}")
     drawing = _plot(plot, f"{data.name}: learning sessions")
-    dataset, teacher = _prepare(data, model, device, head, ios.ABLATIONS.get(ablation or ""))
-    sessions = run_sessions(dataset, teacher, base, way, shots, base_shots)
+    dataset, trainer = _prepare(data, model, device, head, ios.ABLATIONS.get(ablation or ""))
+    sessions = run_sessions(dataset, trainer, base, way, shots, base_shots)
     figures = summarise(sessions)
     if json:
         print_json(figures)
@@ -120,18 +120,18 @@ def stream(
     json: Json = False,
 ) -> None:
     """Stream the test rows, answering each before learning from it, against the frozen model."""
+    from egzsl_daemon.adaptation.learner import Learner
+    from egzsl_daemon.adaptation.paper import ABLATIONS
     from egzsl_daemon.evaluation.orders import arrange
     from egzsl_daemon.evaluation.stream import play, starting_lesson, summarise
-    from egzsl_daemon.learning.evolution.paper import ABLATIONS
-    from egzsl_daemon.learning.learner import Learner
 
     if ablation and evolve != "paper":
         raise UserError("--ablation changes the paper's method, so it needs --evolve paper")
     drawing = _plot(plot, f"{data.name}: from {start}, {order}")
-    dataset, teacher = _prepare(data, model, device, head)
+    dataset, trainer = _prepare(data, model, device, head)
     frames = arrange(dataset, order, seed)
-    taught = teacher(starting_lesson(frames.data, start), None)
-    learner = Learner(taught, evolve, ABLATIONS[ablation] if ablation else None)
+    base = trainer(starting_lesson(frames.data, start), None)
+    learner = Learner(base, evolve, ABLATIONS[ablation] if ablation else None)
     outcome = play(learner, frames)
     figures = summarise(outcome, learner, frames, start, order)
     if json:
@@ -150,13 +150,13 @@ def stream(
 
 
 def _prepare(
-    data: Path, model: str | None, device: Device, head: Head, recipe: ios.Recipe | None = None
-) -> tuple["Dataset", "Teacher"]:
+    data: Path, model: str | None, device: Device, head: Head, config: ios.IosConfig | None = None
+) -> tuple["Dataset", "Trainer"]:
     from egzsl_daemon.encoder.models import resolve_model
     from egzsl_daemon.encoder.text import TextEncoder
     from egzsl_daemon.evaluation.dataset import Dataset
     from egzsl_daemon.evaluation.folders import encode_dataset, list_examples
-    from egzsl_daemon.learning.taught import teach
+    from egzsl_daemon.model.base_classifier import teach
 
     if data.is_dir():
         train, test = list_examples(data / "train"), list_examples(data / "test")
@@ -174,7 +174,7 @@ def _prepare(
         if not dataset.train_x.shape[1] == dataset.test_x.shape[1] == dimension:
             raise UserError(f"the rows in {data} must have {dimension} numbers, as {name} gives")
     text = TextEncoder(folder)
-    return dataset, lambda curriculum, previous: teach(curriculum, text, head, previous, recipe)
+    return dataset, lambda training_set, previous: teach(training_set, text, head, previous, config)
 
 
 def _plot(path: Path | None, title: str) -> "Plot | None":

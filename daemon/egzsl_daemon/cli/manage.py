@@ -14,7 +14,7 @@ from egzsl_daemon.errors import UserError
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient
-    from egzsl_daemon.kafka.site import Site
+    from egzsl_daemon.kafka.config import KafkaConfig
 
 classes = typer.Typer(help="List, rename and forget classes; correct shots; undo a lesson.")
 checkpoints = typer.Typer(help="List checkpoints, and roll evolution back to one.")
@@ -40,14 +40,14 @@ def _lists(group: typer.Typer, listing: Callable[..., None]) -> None:
             listing(daemon, json)
 
 
-def _send(site: "Site", timeout: float, **command: Any) -> None:
+def _send(kafka: "KafkaConfig", timeout: float, **command: Any) -> None:
     import msgspec
 
     from egzsl_daemon.clients.labels import LabelsClient
     from egzsl_daemon.messages.labels import parse_command
 
     checked = parse_command(msgspec.json.encode(command))
-    client, is_rollback = LabelsClient(site), command["op"] == "rollback"
+    client, is_rollback = LabelsClient(kafka), command["op"] == "rollback"
     client.send(checked)
     outcome = client.wait(timeout, reasons=("rollback", "refusal") if is_rollback else None)
     client.close()
@@ -60,14 +60,16 @@ def _send(site: "Site", timeout: float, **command: Any) -> None:
         warn(f"Note: {event.detail}.")
 
 
-def _shot_id(site: "Site", shot: str) -> str:
-    from egzsl_daemon.kafka.catalog import Catalog
+def _shot_id(kafka: "KafkaConfig", shot: str) -> str:
+    from egzsl_daemon.kafka.admin import TopicAdmin
+    from egzsl_daemon.media.files import read_to_fit
     from egzsl_daemon.messages.labels import shot_id
-    from egzsl_daemon.pictures.files import read_to_fit
 
     if not Path(shot).is_file():
         return shot
-    (image,) = read_to_fit([Path(shot)], Catalog(site.cluster).largest_value(site.topics.labels))
+    (image,) = read_to_fit(
+        [Path(shot)], TopicAdmin(kafka.cluster).largest_value(kafka.topics.labels)
+    )
     if isinstance(image, UserError):
         raise image
     return shot_id(image)
@@ -91,49 +93,54 @@ _lists(classes, list_classes)
 @classes.command()
 @using(options.client_options)
 def rename(
-    site: "Site",
+    kafka: "KafkaConfig",
     name: ClassName,
     to: Annotated[str, typer.Argument(help="Its new name.")],
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
     """Rename a class. It keeps its shots and its evolution."""
-    _send(site, timeout, op="rename", to=to, **{"class": name})
+    _send(kafka, timeout, op="rename", to=to, **{"class": name})
 
 
 @classes.command()
 @using(options.client_options)
 def forget(
-    site: "Site", name: ClassName, timeout: options.Timeout = options.DEFAULT_TIMEOUT
+    kafka: "KafkaConfig", name: ClassName, timeout: options.Timeout = options.DEFAULT_TIMEOUT
 ) -> None:
     """Forget a class and erase its shots. This cannot be undone."""
-    _send(site, timeout, op="forget", **{"class": name})
+    _send(kafka, timeout, op="forget", **{"class": name})
 
 
 @classes.command()
 @using(options.client_options)
-def remove(site: "Site", shot: Shot, timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
+def remove(
+    kafka: "KafkaConfig", shot: Shot, timeout: options.Timeout = options.DEFAULT_TIMEOUT
+) -> None:
     """Remove and erase one shot."""
-    _send(site, timeout, op="remove", shot=_shot_id(site, shot))
+    _send(kafka, timeout, op="remove", shot=_shot_id(kafka, shot))
 
 
 @classes.command()
 @using(options.client_options)
 def relabel(
-    site: "Site", shot: Shot, to: ClassName, timeout: options.Timeout = options.DEFAULT_TIMEOUT
+    kafka: "KafkaConfig",
+    shot: Shot,
+    to: ClassName,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
     """Move one shot to another class."""
-    _send(site, timeout, op="relabel", shot=_shot_id(site, shot), to=to)
+    _send(kafka, timeout, op="relabel", shot=_shot_id(kafka, shot), to=to)
 
 
 @classes.command()
 @using(options.client_options)
 def undo(
-    site: "Site",
+    kafka: "KafkaConfig",
     session: Annotated[int | None, typer.Argument(help="Its number. Default: the latest.")] = None,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
     """Undo a whole learning session."""
-    _send(site, timeout, op="undo", session=session)
+    _send(kafka, timeout, op="undo", session=session)
 
 
 def list_checkpoints(daemon: "StatusClient", json: options.Json = False) -> None:
@@ -150,7 +157,7 @@ _lists(checkpoints, list_checkpoints)
 @checkpoints.command()
 @using(options.client_options)
 def rollback(
-    site: "Site",
+    kafka: "KafkaConfig",
     checkpoint: Annotated[
         str, typer.Argument(help="A checkpoint's id, or 'none' for no evolution.")
     ],
@@ -160,28 +167,28 @@ def rollback(
     if checkpoint != "none" and not (checkpoint.isdecimal() and len(checkpoint) == 13):
         raise UserError(f"{checkpoint!r} is not 'none' or an id that `checkpoints list` shows")
     _send(
-        site, timeout, op="rollback", checkpoint=None if checkpoint == "none" else int(checkpoint)
+        kafka, timeout, op="rollback", checkpoint=None if checkpoint == "none" else int(checkpoint)
     )
 
 
 @evolution.command()
 @using(options.client_options)
-def pause(site: "Site", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
+def pause(kafka: "KafkaConfig", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
     """Stop learning from frames. What has been learned stays in use."""
-    _send(site, timeout, op="pause")
+    _send(kafka, timeout, op="pause")
 
 
 @evolution.command()
 @using(options.client_options)
-def resume(site: "Site", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
+def resume(kafka: "KafkaConfig", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
     """Go on learning from frames."""
-    _send(site, timeout, op="resume")
+    _send(kafka, timeout, op="resume")
 
 
 @cameras.command("set")
 @using(options.client_options)
 def set_camera(
-    site: "Site",
+    kafka: "KafkaConfig",
     camera: Annotated[str, typer.Argument(help="The camera's name.")],
     only: Annotated[
         str | None, typer.Option(help="The only classes that it may answer.", metavar="A,B,C")
@@ -204,7 +211,7 @@ def set_camera(
     regions = dict(map(_parse_region, region or ()))
     only_these = split_classes(only or "") or None
     _send(
-        site, timeout, op="camera", camera=camera, classes=only_these, regions=regions, reuse=reuse
+        kafka, timeout, op="camera", camera=camera, classes=only_these, regions=regions, reuse=reuse
     )
 
 

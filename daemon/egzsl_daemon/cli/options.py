@@ -17,7 +17,7 @@ from egzsl_daemon.errors import UserError
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient
-    from egzsl_daemon.kafka.site import Site
+    from egzsl_daemon.kafka.config import KafkaConfig
 
 DEFAULT_BROKERS = "localhost:9092"
 DEFAULT_HTTP = "127.0.0.1:9480"
@@ -61,7 +61,7 @@ Config = Annotated[
     ),
 ]
 Group = Annotated[str | None, _kafka("group", "The consumer group. Default: egzsl-TOPIC.", "NAME")]
-KafkaConfig = Annotated[
+KafkaProperties = Annotated[
     Path | None, _kafka("kafka-config", "librdkafka properties, for TLS and SASL.", "FILE")
 ]
 Http = Annotated[str, setting("http", "The daemon's HTTP address.", "HOST:PORT")]
@@ -83,7 +83,7 @@ Timeout = Annotated[
 DEFAULT_TIMEOUT = 600.0
 
 
-def site_options(
+def kafka_options(
     topic: Annotated[
         str, setting("topic", "The frames topic. The others derive from it.", "TOPIC")
     ],
@@ -95,7 +95,7 @@ def site_options(
             "HOSTS",
         ),
     ] = None,
-    kafka_config: KafkaConfig = None,
+    kafka_config: KafkaProperties = None,
     group: Group = None,
     labels_topic: Annotated[str | None, _other_topic("labels")] = None,
     predictions_topic: Annotated[str | None, _other_topic("predictions")] = None,
@@ -103,10 +103,10 @@ def site_options(
     dead_topic: Annotated[str | None, _other_topic("dead")] = None,
     state_topic: Annotated[str | None, _other_topic("state")] = None,
     config: Config = None,
-) -> "Site":
+) -> "KafkaConfig":
     from egzsl_daemon.kafka.cluster import Cluster
+    from egzsl_daemon.kafka.config import KafkaConfig
     from egzsl_daemon.kafka.properties import read_properties
-    from egzsl_daemon.kafka.site import Site
     from egzsl_daemon.kafka.topics import Topics, default_group
 
     topics = Topics.named(
@@ -120,16 +120,16 @@ def site_options(
     properties = read_properties(kafka_config) if kafka_config else {}
     if brokers is None:
         brokers = properties.get("bootstrap.servers", DEFAULT_BROKERS)
-    return Site(Cluster(brokers, properties), topics, group or default_group(topic))
+    return KafkaConfig(Cluster(brokers, properties), topics, group or default_group(topic))
 
 
-@functools.wraps(site_options)
-def client_options(**values: Any) -> "Site":
+@functools.wraps(kafka_options)
+def client_options(**values: Any) -> "KafkaConfig":
     if values["brokers"] == "embedded":
         raise UserError(
             "an embedded broker would end with this command; give the address that `run` logs"
         )
-    return site_options(**values)
+    return kafka_options(**values)
 
 
 def daemon_options(

@@ -14,12 +14,12 @@ from egzsl_daemon.errors import UserError
 from egzsl_daemon.text import bounded, printable
 
 if TYPE_CHECKING:
-    from egzsl_daemon.kafka.site import Site
+    from egzsl_daemon.kafka.config import KafkaConfig
 
 
 @options.using(options.client_options)
 def publish(
-    site: "Site",
+    kafka: "KafkaConfig",
     source: Annotated[
         list[str],
         typer.Argument(help="Pictures, folders, a video, an RTSP address, or a webcam's number."),
@@ -49,8 +49,8 @@ def publish(
     camera = bounded(
         printable(camera or opened.camera[: limits.NAME_LENGTH] or "camera"), "camera name"
     )
-    topic, endless = site.topics.frames, loop or isinstance(opened, sources.Live)
-    sender, sent = Sender(site.cluster, topic, patient=endless), 0
+    topic, endless = kafka.topics.frames, loop or isinstance(opened, sources.Live)
+    sender, sent = Sender(kafka.cluster, topic, patient=endless), 0
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     stop = contextlib.suppress(KeyboardInterrupt) if endless else contextlib.nullcontext()

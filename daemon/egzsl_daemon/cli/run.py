@@ -12,16 +12,16 @@ from egzsl_daemon.cli.terminal import leave
 from egzsl_daemon.errors import UserError
 
 if TYPE_CHECKING:
-    from egzsl_daemon.kafka.site import Site
-    from egzsl_daemon.service.daemon import Daemon
-    from egzsl_daemon.service.settings import Settings
+    from egzsl_daemon.app.daemon import Daemon
+    from egzsl_daemon.kafka.config import KafkaConfig
+    from egzsl_daemon.settings import Settings
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-@using(options.site_options)
+@using(options.kafka_options)
 def run(
-    site: "Site",
+    kafka: "KafkaConfig",
     classes: options.Classes = None,
     classes_file: options.ClassesFile = None,
     model: options.Model = DEFAULT_MODEL,
@@ -53,16 +53,16 @@ def run(
     """Classify the frames of a Kafka topic, and keep learning."""
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: leave(0))  # there is nothing to save yet
-    from egzsl_daemon.service.settings import Settings
+    from egzsl_daemon.settings import Settings
 
     for name, seconds in (("max-lag", max_lag), ("checkpoint-interval", checkpoint_interval)):
         if seconds is not None and not seconds > 0:
             raise UserError(f"--{name} takes a number of seconds above 0")
     if head == "ios" and find_spec("torch") is None:
         raise UserError("--head ios needs torch, which this installation leaves out")
-    state_dir = state_dir or options.default_state_dir(site.group, embedded=site.cluster.embedded)
+    state_dir = state_dir or options.default_state_dir(kafka.group, embedded=kafka.cluster.embedded)
     settings = Settings(
-        site=site,
+        kafka=kafka,
         state_dir=state_dir.expanduser(),
         http=options.host_and_port(http),
         model=model,
@@ -86,12 +86,11 @@ def run(
 
 def open_daemon(settings: "Settings") -> "Daemon":
     """A daemon that answers over HTTP and has yet to load its model."""
-    from egzsl_daemon.service.daemon import Daemon
+    from egzsl_daemon.app.daemon import Daemon
     from egzsl_daemon.web.server import WebServer
 
     daemon = Daemon(settings)
     server = WebServer(daemon)
-    daemon.workers.append(server)
-    server.start()
+    daemon.start(server)
     announce(server.address, daemon.folder.token, daemon.folder.path)
     return daemon

@@ -15,14 +15,14 @@ from egzsl_daemon.text import bounded, class_name
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.lesson_plan import LessonPlan
-    from egzsl_daemon.kafka.site import Site
+    from egzsl_daemon.kafka.config import KafkaConfig
 
 SHOWN = 5
 
 
 @options.using(options.client_options)
 def teach(
-    site: "Site",
+    kafka: "KafkaConfig",
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -65,7 +65,7 @@ def teach(
 ) -> None:
     """Teach classes from labelled photos. Five of each is a good start."""
     from egzsl_daemon.clients.lesson_plan import plan_class, plan_folders
-    from egzsl_daemon.kafka.catalog import Catalog
+    from egzsl_daemon.kafka.admin import TopicAdmin
     from egzsl_daemon.messages.labels import Label
 
     options.refuse_address_as_name(camera)
@@ -83,14 +83,14 @@ def teach(
         raise UserError("give a folder with a sub-folder for each class, or --label NAME FILE...")
 
     if dry_run:
-        from egzsl_daemon.clients.rehearsal import rehearse
+        from egzsl_daemon.clients.dry_run import dry_run_report
 
-        labels = plan.labels(Catalog(site.cluster).largest_value(site.topics.labels))
+        labels = plan.labels(TopicAdmin(kafka.cluster).largest_value(kafka.topics.labels))
         given = options.given_classes(classes, classes_file)
-        report, refused = rehearse(site, labels, model, head, given)
+        report, refused = dry_run_report(kafka, labels, model, head, given)
         result: dict[str, Any] = {"sent": 0, "served": False, "session": report}
     else:
-        result, refused = _send(site, plan, timeout if wait else None)
+        result, refused = _send(kafka, plan, timeout if wait else None)
     result["refused"] = plan.unreadable | {plan.origins[at]: why for at, why in refused.items()}
     for suspect in (result["session"] or {}).get("suspects", []):
         suspect["file"] = plan.files.get(suspect["shot"])
@@ -103,13 +103,13 @@ def teach(
 
 
 def _send(
-    site: "Site", plan: "LessonPlan", timeout: float | None
+    kafka: "KafkaConfig", plan: "LessonPlan", timeout: float | None
 ) -> tuple[dict[str, Any], dict[int, str]]:
     from egzsl_daemon.clients.labels import LabelsClient
     from egzsl_daemon.clients.lesson_plan import send_label
 
     started, total = time.time(), len(plan.names) + len(plan.shots)
-    client = LabelsClient(site, listen=timeout is not None)
+    client = LabelsClient(kafka, listen=timeout is not None)
     with progress_bars() as bars:
         for label in bars.track(plan.labels(client.sender.max_bytes), total, description="Sending"):
             send_label(client, label)

@@ -9,12 +9,12 @@ from egzsl_daemon.cli import options
 from egzsl_daemon.cli.terminal import print_json, say
 
 if TYPE_CHECKING:
-    from egzsl_daemon.kafka.site import Site
+    from egzsl_daemon.kafka.config import KafkaConfig
 
 
 @options.using(options.client_options)
 def topics(
-    site: "Site",
+    kafka: "KafkaConfig",
     principal: Annotated[
         str, typer.Option(help="Whom the daemon signs in as.", metavar="NAME")
     ] = "User:egzsl",
@@ -24,16 +24,16 @@ def topics(
     from egzsl_daemon.kafka.topics import BROKER_DEFAULT, OPTIONAL_SETTINGS
 
     partitions = {
-        t.name: None if t.partitions == BROKER_DEFAULT else t.partitions for t in site.topics
+        t.name: None if t.partitions == BROKER_DEFAULT else t.partitions for t in kafka.topics
     }
-    grants = [("topic", topic.name, topic.rights) for topic in site.topics]
-    grants.append(("group", site.group, ("READ",)))
+    grants = [("topic", topic.name, topic.rights) for topic in kafka.topics]
+    grants.append(("group", kafka.group, ("READ",)))
     if json:
         return print_json(
             {
                 "topics": [
                     {"name": t.name, "partitions": partitions[t.name], "settings": t.settings}
-                    for t in site.topics
+                    for t in kafka.topics
                 ],
                 "optional_settings": OPTIONAL_SETTINGS,
                 "acls": [
@@ -42,10 +42,10 @@ def topics(
                 ],
             }
         )
-    server = ["--bootstrap-server", site.cluster.brokers]
-    say(f"# Give {site.topics.frames.name} at least as many partitions as there will be replicas.")
+    server = ["--bootstrap-server", kafka.cluster.brokers]
+    say(f"# Give {kafka.topics.frames.name} at least as many partitions as there will be replicas.")
     say(f"# Leave out any of these that the cluster refuses: {', '.join(OPTIONAL_SETTINGS)}.")
-    for topic in site.topics:
+    for topic in kafka.topics:
         words = ["kafka-topics.sh", *server, "--create", "--if-not-exists", "--topic", topic.name]
         words += ["--partitions", str(topic.partitions)] if partitions[topic.name] else []
         words += [f"--config={key}={value}" for key, value in topic.settings.items()]

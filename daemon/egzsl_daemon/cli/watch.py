@@ -13,13 +13,13 @@ from egzsl_daemon.cli import options
 from egzsl_daemon.cli.terminal import local_time, print_json, say, warn
 
 if TYPE_CHECKING:
-    from egzsl_daemon.kafka.site import Site
+    from egzsl_daemon.kafka.config import KafkaConfig
     from egzsl_daemon.kafka.topics import Topic
 
 
 @options.using(options.client_options)
 def watch(
-    site: "Site",
+    kafka: "KafkaConfig",
     camera: Annotated[str | None, typer.Option(help="Only this camera.", metavar="NAME")] = None,
     events: Annotated[
         bool, typer.Option("--events", help="Settled labels, statuses and model changes only.")
@@ -29,8 +29,8 @@ def watch(
     json: options.Json = False,
 ) -> None:
     """Follow the predictions, one on each line."""
-    topic = site.topics.events if events else site.topics.predictions
-    items = _follow(site, topic, backlog=start_from == "earliest")
+    topic = kafka.topics.events if events else kafka.topics.predictions
+    items = _follow(kafka, topic, backlog=start_from == "earliest")
     wanted = (item for item in items if camera in (None, item.get("camera")))
     with contextlib.suppress(KeyboardInterrupt), contextlib.closing(items):
         for item in itertools.islice(wanted, count):
@@ -41,17 +41,19 @@ def watch(
                     say(f"{local_time(item['timestamp'] / 1000)}  {_describe(item)}")
 
 
-def _follow(site: "Site", topic: "Topic", backlog: bool) -> Generator[dict[str, Any], None, None]:
+def _follow(
+    kafka: "KafkaConfig", topic: "Topic", backlog: bool
+) -> Generator[dict[str, Any], None, None]:
     import msgspec
 
-    from egzsl_daemon.kafka.catalog import (
+    from egzsl_daemon.kafka.admin import (
         MissingGrantError,
         MissingTopicError,
         UnavailableError,
         UnsupportedBrokerError,
     )
 
-    with contextlib.closing(site.reader(topic)) as reader:
+    with contextlib.closing(kafka.reader(topic)) as reader:
         with contextlib.suppress(MissingTopicError):
             reader.look() if backlog else reader.skip_to_end()
         waiting = False

@@ -12,10 +12,10 @@ import msgspec
 
 from egzsl_daemon.clients.sender import Sender
 from egzsl_daemon.errors import BadInputError, UserError
-from egzsl_daemon.kafka.catalog import Catalog, UnreachableError
-from egzsl_daemon.kafka.outbox import Receipt
+from egzsl_daemon.kafka.admin import TopicAdmin, UnreachableError
+from egzsl_daemon.kafka.config import KafkaConfig
+from egzsl_daemon.kafka.producer import Receipt
 from egzsl_daemon.kafka.reader import TopicReader
-from egzsl_daemon.kafka.site import Site
 from egzsl_daemon.kafka.topics import Topic
 from egzsl_daemon.messages.commands import Close, Command
 from egzsl_daemon.messages.labels import label_record
@@ -28,7 +28,7 @@ HINT_AFTER_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Confirmation:
     event: ModelEvent
     """From the first replica to serve all that was sent."""
     refused: dict[int, str]
@@ -38,18 +38,18 @@ class Outcome:
 
 
 class LabelsClient:
-    def __init__(self, site: Site, *, listen: bool = True) -> None:
+    def __init__(self, kafka: KafkaConfig, *, listen: bool = True) -> None:
         """Without `listen` it cannot `wait`, and needs rights on the labels topic only."""
-        self.sender = Sender(site.cluster, site.topics.labels)
-        self._site = site
+        self.sender = Sender(kafka.cluster, kafka.topics.labels)
+        self._kafka = kafka
         self._lesson = uuid.uuid4().hex
         self._receipts: list[Receipt] = []
         if listen:
-            self._events, self._dead = map(self._listen, (site.topics.events, site.topics.dead))
+            self._events, self._dead = map(self._listen, (kafka.topics.events, kafka.topics.dead))
 
     def send(self, value: bytes | Command | dict[str, object], **headers: str | None) -> None:
         """All labels that one client sends are one learning session, however slowly they go."""
-        record = label_record(self._site.topics.labels, value, lesson=self._lesson, **headers)
+        record = label_record(self._kafka.topics.labels.name, value, lesson=self._lesson, **headers)
         self._receipts.append(self.sender.send(record))
 
     def end_session(self) -> None:
@@ -63,7 +63,7 @@ class LabelsClient:
         timeout: float,
         on_progress: Callable[[int], None] = lambda _: None,
         reasons: Collection[str] | None = None,
-    ) -> Outcome:
+    ) -> Confirmation:
         """`on_progress` is told how many of the records are being served.
 
         With `reasons`, only an event that gives one of them ends the wait.
@@ -78,19 +78,19 @@ class LabelsClient:
                 if event.session and event.session.get("lesson") == self._lesson:
                     report = event.session
                 if through >= offsets[-1] and (reasons is None or event.reason in reasons):
-                    return Outcome(event, self._refusals(offsets), report)
+                    return Confirmation(event, self._refusals(offsets), report)
                 if (now_applied := sum(offset <= through for offset in offsets)) > applied:
                     applied, since, hinted = now_applied, time.monotonic(), True
                     on_progress(applied)
             if waited > HINT_AFTER_SECONDS and not hinted:
                 log.warning(
                     "No word yet from a daemon on %s. It may be busy or not running",
-                    self._site.topics.frames.name,
+                    self._kafka.topics.frames.name,
                 )
                 hinted = True
         raise UserError(
             f"no daemon has confirmed this for {timeout:g} seconds; it is stored in "
-            f"{self._site.topics.labels.name}, and takes effect when one reads it"
+            f"{self._kafka.topics.labels.name}, and takes effect when one reads it"
         )
 
     def close(self) -> None:
@@ -99,8 +99,8 @@ class LabelsClient:
 
     def _listen(self, topic: Topic) -> TopicReader:
         topic = Topic(topic.name, ("READ",))
-        Catalog(self._site.cluster).provide(topic)
-        reader = self._site.reader(topic)
+        TopicAdmin(self._kafka.cluster).provide(topic)
+        reader = self._kafka.reader(topic)
         reader.skip_to_end()
         return reader
 
@@ -113,7 +113,7 @@ class LabelsClient:
         return events
 
     def _refusals(self, offsets: list[int]) -> dict[int, str]:
-        labels = self._site.topics.labels.name.encode()
+        labels = self._kafka.topics.labels.name.encode()
         places = {(labels, b"0", b"%d" % offset): place for place, offset in enumerate(offsets)}
         refused = {}
         for message in self._dead.drain():

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from egzsl_daemon.clients.labels import LabelsClient
 from egzsl_daemon.errors import BadInputError, UserError
+from egzsl_daemon.media.files import files_under, is_picture, read_to_fit, visible
 from egzsl_daemon.messages.labels import Label, shot_id
-from egzsl_daemon.pictures.files import files_under, is_picture, read_to_fit, visible
 from egzsl_daemon.text import class_name
 
 log = logging.getLogger(__name__)

@@ -5,10 +5,11 @@ import logging
 import time
 
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.kafka.catalog import Catalog, UnavailableError
+from egzsl_daemon.kafka.admin import TopicAdmin, UnavailableError
 from egzsl_daemon.kafka.cluster import Cluster
-from egzsl_daemon.kafka.outbox import Outbox, Receipt, Record
+from egzsl_daemon.kafka.producer import Receipt, ReliableProducer
 from egzsl_daemon.kafka.topics import Topic
+from egzsl_daemon.messages.record import Record
 
 log = logging.getLogger(__name__)
 
@@ -20,20 +21,20 @@ LOOK_AGAIN_SECONDS = 2.0
 class Sender:
     def __init__(self, cluster: Cluster, topic: Topic, *, patient: bool = False) -> None:
         """A `patient` sender sits an outage out. Others give up, so that a person is told."""
-        self._catalog = Catalog(cluster)
-        self._catalog.provide(topic)
-        self.max_bytes = self._catalog.largest_value(topic)
+        self._topic_admin = TopicAdmin(cluster)
+        self._topic_admin.provide(topic)
+        self.max_bytes = self._topic_admin.largest_value(topic)
         self._cluster = cluster
         self._topic = topic
-        self._outbox = Outbox(cluster)
-        self._outbox.on_unfit = self._give_up
+        self._producer = ReliableProducer(cluster)
+        self._producer.on_unfit = self._give_up
         self._patient = patient
         self._unfit = 0
         self._why_unfit = ""
 
     def send(self, record: Record) -> Receipt:
-        receipt = self._outbox.send([record])
-        self._outbox.pump()
+        receipt = self._producer.send([record])
+        self._producer.pump()
         self._wait_for(IN_FLIGHT, self._patient)
         if self._unfit and not self._patient:
             self.flush()
@@ -52,19 +53,21 @@ class Sender:
             log.warning("Left out %d of the messages so far: %s", self._unfit, why)
 
     def _wait_for(self, outstanding: int, patient: bool) -> None:
-        outbox = self._outbox
+        producer = self._producer
         since = looked_at = time.monotonic()
-        while (before := outbox.outstanding) > outstanding:
-            outbox.pump(0.05)
-            if outbox.outstanding < before:
+        while (before := producer.outstanding) > outstanding:
+            producer.pump(0.05)
+            if producer.outstanding < before:
                 since = looked_at = time.monotonic()
             elif time.monotonic() - since > PATIENCE_SECONDS:
-                why = outbox.failure or f"Kafka does not answer ({self._cluster.last_error})"
+                why = producer.failure or f"Kafka does not answer ({self._cluster.last_error})"
                 if not patient:
                     raise UserError(f"{why}; {before:,} messages may not have been stored")
                 log.warning("Still waiting: %s", why)
                 since = time.monotonic()
             elif time.monotonic() - looked_at > LOOK_AGAIN_SECONDS:
                 with contextlib.suppress(UnavailableError):
-                    self._catalog.describe(self._topic)  # so the outbox learns of a new topic id
+                    self._topic_admin.describe(
+                        self._topic
+                    )  # so the outbox learns of a new topic id
                 looked_at = time.monotonic()

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from egzsl_daemon.errors import BadInputError, UserError
-from egzsl_daemon.kafka.outbox import Record
 from egzsl_daemon.limits import NAME_LENGTH
-from egzsl_daemon.pictures import video
-from egzsl_daemon.pictures.decode import shrink
-from egzsl_daemon.pictures.files import files_under, is_picture, read_to_fit
+from egzsl_daemon.media import video
+from egzsl_daemon.media.decode import shrink
+from egzsl_daemon.media.files import files_under, is_picture, read_to_fit
+from egzsl_daemon.messages.record import Record
 from egzsl_daemon.text import printable
 
 log = logging.getLogger(__name__)

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from egzsl_daemon.app.daemon import Daemon
 from egzsl_daemon.clients.sources import frame_record
-from egzsl_daemon.demo.caller import Caller
-from egzsl_daemon.kafka.catalog import Catalog
+from egzsl_daemon.demo.client import DemoClient
+from egzsl_daemon.kafka.admin import TopicAdmin
 from egzsl_daemon.monitoring.metrics import FRAME_STAGES
-from egzsl_daemon.service.daemon import Daemon
 
 LONE_FRAMES = 15
 BACKLOG_BYTES = 4_000_000  # for each partition; the embedded broker drops what is past 5 MiB
@@ -31,15 +31,15 @@ class Speed:
 def measure(
     daemon: Daemon, images: Sequence[bytes], seconds: float, on_progress: Callable[[float], None]
 ) -> Speed:
-    site = daemon.settings.site
-    caller = Caller(site)
-    partitions = Catalog(site.cluster).describe(site.topics.frames).partitions
+    kafka = daemon.settings.kafka
+    client = DemoClient(kafka)
+    partitions = TopicAdmin(kafka.cluster).describe(kafka.topics.frames).partitions
     frames = (
-        frame_record(site.topics.frames.name, "bench", image)._replace(partition=n % partitions)
+        frame_record(kafka.topics.frames.name, "bench", image)._replace(partition=n % partitions)
         for n, image in enumerate(itertools.cycle(images))
     )
     for _ in range(LONE_FRAMES + 1):
-        caller.ask(next(frames))
+        client.ask(next(frames))
 
     encoder = daemon.encoder
     assert encoder is not None
@@ -49,9 +49,9 @@ def measure(
     sent = answered = reused = 0
     while (elapsed := time.monotonic() - started) < seconds or answered < sent:
         while elapsed < seconds and sent - answered < backlog:
-            caller.sender.send(next(frames))
+            client.sender.send(next(frames))
             sent += 1
-        answers = caller.answers(backlog)
+        answers = client.answers(backlog)
         answered += len(answers)
         reused += sum(answer.reused for answer in answers)
         on_progress(min(elapsed, seconds))
@@ -62,7 +62,7 @@ def measure(
         precision=encoder.precision,
         frames_per_second=round(answered / elapsed, 2),
         # The first frame also waits for the daemon to join its group.
-        lone_frame_milliseconds=round(1000 * statistics.median(caller.seconds[1:]), 1),
+        lone_frame_milliseconds=round(1000 * statistics.median(client.seconds[1:]), 1),
         stage_milliseconds={s: round(1000 * (after[s] - before[s]) / answered, 2) for s in after},
         reused_share=round(reused / answered, 3),
     )

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 
 from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.pictures.decode import FRAMING
+from egzsl_daemon.media.decode import FRAMING
 
 FORMAT = 1
 MANIFEST = "manifest.json"

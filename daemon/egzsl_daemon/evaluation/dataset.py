@@ -10,12 +10,12 @@ import numpy as np
 
 from egzsl_daemon.arrays import Floats, Indexes, Mask
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.learning.curriculum import Curriculum, TaughtClass
-from egzsl_daemon.learning.linear import unit
-from egzsl_daemon.learning.taught import Taught
+from egzsl_daemon.model.base_classifier import BaseClassifier
+from egzsl_daemon.model.linear import unit
+from egzsl_daemon.model.training_set import TaughtClass, TrainingSet
 
-Teacher = Callable[[Curriculum, Taught | None], Taught]
-"""Teaches a curriculum, given the model of the session before."""
+Trainer = Callable[[TrainingSet, BaseClassifier | None], BaseClassifier]
+"""Teaches a training set, given the model of the session before."""
 
 _KEYS = ("model", "classes", "train_x", "train_y", "test_x", "test_y")
 
@@ -64,7 +64,7 @@ class Dataset:
         train = self.train_x[rows], index[self.train_y[rows]]
         return Dataset(self.model, classes, *train, self.test_x, index[self.test_y])
 
-    def curriculum(self, shots: Sequence[int | None], sessions: Sequence[int]) -> Curriculum:
+    def training_set(self, shots: Sequence[int | None], sessions: Sequence[int]) -> TrainingSet:
         """The first classes, each with its first `shots` training rows (None: all) and session."""
         rows = np.concatenate([np.flatnonzero(self.train_y == c)[:n] for c, n in enumerate(shots)])
         classes = tuple(
@@ -73,7 +73,7 @@ class Dataset:
         )
         labels = self.train_y[rows]
         ids = tuple(map(str, rows))
-        return Curriculum(
+        return TrainingSet(
             classes, ids, self.train_x[rows], labels, np.array(sessions)[labels], max(sessions)
         )
 

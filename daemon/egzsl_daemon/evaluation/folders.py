@@ -18,8 +18,8 @@ from egzsl_daemon.encoder.models import ModelFolder, cache_path
 from egzsl_daemon.encoder.text_cache import TextCache
 from egzsl_daemon.errors import BadInputError, UserError
 from egzsl_daemon.evaluation.dataset import Dataset
-from egzsl_daemon.pictures.decode import read_pixels
-from egzsl_daemon.pictures.files import files_under, is_picture, visible
+from egzsl_daemon.media.decode import read_pixels
+from egzsl_daemon.media.files import files_under, is_picture, visible
 from egzsl_daemon.text import class_key, class_name
 
 log = logging.getLogger(__name__)

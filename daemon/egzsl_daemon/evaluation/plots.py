@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.evaluation.fscil import Session
-from egzsl_daemon.evaluation.stream import Outcome
+from egzsl_daemon.evaluation.fscil import SessionScore
+from egzsl_daemon.evaluation.stream import StreamResult
 
 FORMATS = (".png", ".svg", ".pdf")
 POINTS = 200
@@ -29,7 +29,7 @@ class Plot:
         if not self.path.parent.is_dir():
             raise UserError(f"--plot: the folder {self.path.parent} does not exist")
 
-    def sessions(self, sessions: list[Session]) -> None:
+    def sessions(self, sessions: list[SessionScore]) -> None:
         curves = {
             "all classes": [session.accuracy for session in sessions],
             "base classes": [session.base for session in sessions],
@@ -37,7 +37,7 @@ class Plot:
         }
         self._draw([s.classes for s in sessions], curves, "Classes taught", "Accuracy (%)", "o")
 
-    def evolution(self, outcome: Outcome) -> None:
+    def evolution(self, outcome: StreamResult) -> None:
         frames = np.unique(np.linspace(0, len(outcome.truth), POINTS + 1)[1:].clip(1).astype(int))
         curves = {
             name: (100 * right.cumsum()[frames - 1] / frames).tolist()

@@ -4,19 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from egzsl_daemon.adaptation.learner import Learner
 from egzsl_daemon.arrays import Floats, Indexes, Mask
 from egzsl_daemon.choices import Order, Start
 from egzsl_daemon.evaluation.dataset import Dataset, percent
 from egzsl_daemon.evaluation.orders import Stream
-from egzsl_daemon.learning.curriculum import Curriculum
-from egzsl_daemon.learning.learner import Answers, Learner
+from egzsl_daemon.model.answers import Answers
+from egzsl_daemon.model.training_set import TrainingSet
 
 BATCH = 32
 SHOTS = 5
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StreamResult:
     """For each frame of a class that the model has: its class, and whether each model was right."""
 
     truth: Indexes
@@ -24,11 +25,11 @@ class Outcome:
     evolved: Mask
 
 
-def starting_lesson(data: Dataset, start: Start) -> Curriculum:
+def starting_lesson(data: Dataset, start: Start) -> TrainingSet:
     total = len(data.classes)
     with_shots = {"names": 0, "half": total // 2, "shots": total}[start]
     sessions = [int(c < with_shots) for c in range(total)]
-    return data.curriculum([SHOTS * session for session in sessions], sessions)
+    return data.training_set([SHOTS * session for session in sessions], sessions)
 
 
 def answer_then_learn(learner: Learner, x: Floats) -> Answers:
@@ -37,7 +38,7 @@ def answer_then_learn(learner: Learner, x: Floats) -> Answers:
     return answers
 
 
-def play(learner: Learner, stream: Stream) -> Outcome:
+def play(learner: Learner, stream: Stream) -> StreamResult:
     frozen, evolved = np.empty((2, len(stream.rows)), np.intp)
     for first in range(0, len(stream.rows), BATCH):
         batch = slice(first, first + BATCH)
@@ -45,11 +46,11 @@ def play(learner: Learner, stream: Stream) -> Outcome:
         frozen[batch], evolved[batch] = answers.frozen, answers.top[:, 0]
     truth = stream.data.test_y[stream.rows]
     scored = truth >= 0
-    return Outcome(truth[scored], (frozen == truth)[scored], (evolved == truth)[scored])
+    return StreamResult(truth[scored], (frozen == truth)[scored], (evolved == truth)[scored])
 
 
 def summarise(
-    outcome: Outcome, learner: Learner, stream: Stream, start: Start, order: Order
+    outcome: StreamResult, learner: Learner, stream: Stream, start: Start, order: Order
 ) -> dict[str, float | None]:
     """Percentages, each for the frozen and the evolved model."""
     data, truth = stream.data, outcome.truth

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from egzsl_daemon.kafka.outbox import Receipt
+from egzsl_daemon.kafka.producer import Receipt
 
 
 @dataclass(slots=True)

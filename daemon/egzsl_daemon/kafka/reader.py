@@ -13,10 +13,10 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from egzsl_daemon.kafka.catalog import (
+from egzsl_daemon.kafka.admin import (
     TIMEOUT,
-    Catalog,
     MissingGrantError,
+    TopicAdmin,
     TopicFacts,
     UnavailableError,
     missing_grant,
@@ -60,7 +60,7 @@ class TopicReader:
         self.facts: TopicFacts | None = None
         self._topic = Topic(topic.name, ("READ",))
         self._start = start
-        self._catalog = Catalog(cluster)
+        self._topic_admin = TopicAdmin(cluster)
         # librdkafka insists on a group. This consumer neither joins it nor commits to it.
         self._new_consumer = partial(
             cluster.consumer, group, {"enable.auto.commit": False, "enable.partition.eof": True}
@@ -113,7 +113,7 @@ class TopicReader:
 
     def look(self) -> TopicFacts:
         """Ask the cluster about the topic, and follow any change."""
-        facts, known = self._catalog.describe(self._topic), self.facts
+        facts, known = self._topic_admin.describe(self._topic), self.facts
         if facts.lacking(self._topic.rights):
             raise self._missing_grant()
         self._look_at = time.monotonic() + LOOK_AGAIN_SECONDS

@@ -12,8 +12,6 @@ from confluent_kafka import Message
 from egzsl_daemon import limits
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.errors import BadInputError
-from egzsl_daemon.kafka.outbox import Record
-from egzsl_daemon.kafka.topics import Topic
 from egzsl_daemon.messages.commands import Box, Command, Name
 from egzsl_daemon.messages.payload import (
     Payload,
@@ -24,6 +22,7 @@ from egzsl_daemon.messages.payload import (
     is_json,
     value_of,
 )
+from egzsl_daemon.messages.record import Record
 from egzsl_daemon.text import bounded, class_name
 
 COMMAND_BYTES = 500_000  # so that its copy on the state topic fits Kafka's default limit
@@ -114,11 +113,11 @@ def shot_id(content: bytes | Floats, box: Box | None = None) -> str:
 
 
 def label_record(
-    labels: Topic, value: bytes | Command | dict[str, object], **headers: str | None
+    topic: str, value: bytes | Command | dict[str, object], **headers: str | None
 ) -> Record:
     """A record for the labels topic, from an image file's bytes, a command or a JSON object."""
     return Record(
-        labels.name,
+        topic,
         # A topic that someone else made may be compacted, or have many partitions. A unique key
         # and a single partition keep our records whole and in order there too.
         key=uuid.uuid4().hex.encode(),

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter as Tally
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import get_args
 
@@ -11,11 +11,8 @@ from prometheus_client import CollectorRegistry, Counter, ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from egzsl_daemon.learning.learner import Progress
 from egzsl_daemon.messages.outputs import AnswerStatus
 from egzsl_daemon.monitoring.labels import OTHER_CLASSES, label_value
-from egzsl_daemon.serving.batch import Batch
-from egzsl_daemon.serving.cameras import WHOLE
 
 CLASS_SERIES = 200
 FRAME_STAGES = ("parse", "decode", "encode", "classify", "publish", "evolve")
@@ -71,18 +68,18 @@ class Metrics:
         self._steps = counter("evolution_steps", "Micro-batch steps of evolution.")
         self._seen = counter("evolution_seen_frames", "Frames that evolution looked at.")
         self._kept = counter("evolution_kept_frames", "Frames that evolution learned from.")
-        self._latency = BatchHistogram(
+        self.latency = BatchHistogram(
             "egzsl_latency_seconds",
             "From a frame's timestamp to its prediction.",
             (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300, 3600),
         )
-        self._confidence = BatchHistogram(
+        self.confidence = BatchHistogram(
             "egzsl_confidence_ratio",
             "The score of each frame's best class.",
             (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99),
         )
-        self.registry.register(self._latency)
-        self.registry.register(self._confidence)
+        self.registry.register(self.latency)
+        self.registry.register(self.confidence)
         self._class_series: dict[str, Counter] = {}
         self.frames = self.skipped = self.seen = self.kept = 0
 
@@ -92,33 +89,30 @@ class Metrics:
         yield
         self.stage_seconds.labels(stage).inc(time.perf_counter() - started)
 
-    def count_batch(self, batch: Batch) -> None:
-        jobs = batch.jobs
-        whole = [index for index, row in enumerate(batch.rows) if row.region == WHOLE]
-        self.frames += len(whole)
-        self.skipped += len(jobs) - len(whole)
-        self._frames.inc(len(jobs))
-        self._skipped.inc(len(jobs) - len(whole))
-        self._reused.inc(sum(batch.rows[index].reused for index in whole))
-        decoding = sum(job.decoding.result().seconds for job in jobs if job.decoding)
-        self.stage_seconds.labels("decode").inc(decoding)
-        sent = np.array([batch.rows[index].job.timestamp for index in whole]) / 1000
-        self._latency.observe(np.maximum(time.time() - sent, 0))
-        self._confidence.observe(batch.answers.scores[whole, :1].ravel())
-        for label, count in Tally(batch.labels[index] for index in whole).items():
+    def count_frames(
+        self, answers: Mapping[tuple[AnswerStatus, str | None], int], skipped: int, reused: int
+    ) -> None:
+        """`answers` counts the frames that were not skipped, by status and label."""
+        self.frames += sum(answers.values())
+        self.skipped += skipped
+        self._frames.inc(sum(answers.values()) + skipped)
+        self._skipped.inc(skipped)
+        self._reused.inc(reused)
+        self._unknown.inc(answers.get(("unknown", None), 0))
+        statuses: Tally[AnswerStatus] = Tally()
+        for (status, label), count in answers.items():
+            statuses[status] += count
             if label is not None:
                 self._series_of(label).inc(count)
-        statuses = Tally(batch.statuses[index] for index in whole)
-        self._unknown.inc(statuses["unknown"])
         for status, count in statuses.items():
             self._answers.labels(status).inc(count)
 
-    def count_evolution(self, progress: Progress) -> None:
-        self.seen += progress.seen
-        self.kept += progress.kept
-        self._steps.inc(progress.steps)
-        self._seen.inc(progress.seen)
-        self._kept.inc(progress.kept)
+    def count_evolution(self, steps: int, seen: int, kept: int) -> None:
+        self.seen += seen
+        self.kept += kept
+        self._steps.inc(steps)
+        self._seen.inc(seen)
+        self._kept.inc(kept)
 
     def _series_of(self, label: str) -> Counter:
         if label not in self._class_series:

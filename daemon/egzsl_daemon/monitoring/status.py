@@ -32,6 +32,7 @@ class CameraStatus(msgspec.Struct):
     """The settled one; None until there is one."""
     background: int = 0
     blank: int = 0
+    partition: int = 0
     refused: int = 0
     """Its frames that became dead letters."""
     refused_at: float | None = None

@@ -7,8 +7,8 @@ from urllib.parse import quote
 import msgspec
 from confluent_kafka import Message
 
-from egzsl_daemon.kafka.outbox import Record
-from egzsl_daemon.kafka.site import Site
+from egzsl_daemon.kafka.config import KafkaConfig
+from egzsl_daemon.messages.record import Record
 from egzsl_daemon.state.folder import FORMAT, check_format
 
 log = logging.getLogger(__name__)
@@ -24,17 +24,17 @@ class _Envelope(msgspec.Struct):
 class StateTopic:
     """One owner's part of the topic. Keys are owner/kind/name."""
 
-    def __init__(self, site: Site, owner: str) -> None:
-        self.topic = site.topics.state
+    def __init__(self, kafka: KafkaConfig, owner: str) -> None:
+        self.topic = kafka.topics.state
         self._owner = owner
 
     @classmethod
-    def of_group(cls, site: Site) -> Self:
-        return cls(site, quote(site.group, safe=""))
+    def of_group(cls, kafka: KafkaConfig) -> Self:
+        return cls(kafka, quote(kafka.group, safe=""))
 
     @classmethod
-    def of_labels(cls, site: Site) -> Self:
-        return cls(site, f"labels:{site.topics.labels.name}")  # a quoted group has no colon
+    def of_labels(cls, kafka: KafkaConfig) -> Self:
+        return cls(kafka, f"labels:{kafka.topics.labels.name}")  # a quoted group has no colon
 
     @staticmethod
     def of_any_group(message: Message, kind: str) -> bool:

@@ -3,9 +3,9 @@
 import threading
 from collections import OrderedDict
 
-from egzsl_daemon.serving.batch import Batch
-from egzsl_daemon.serving.cameras import WHOLE
-from egzsl_daemon.web.sightings import Sighting, size_of
+from egzsl_daemon.pipeline.cameras import WHOLE
+from egzsl_daemon.pipeline.classify import Batch
+from egzsl_daemon.web.samples import FrameSample, size_of
 
 CAMERAS, BYTES = 64, 64 * 2**20
 
@@ -14,15 +14,15 @@ class LiveView:
     """It follows the first cameras to arrive, and makes room for any that a browser asks for."""
 
     def __init__(self) -> None:
-        self._latest: OrderedDict[str, list[Sighting]] = OrderedDict()  # the most wanted last
+        self._latest: OrderedDict[str, list[FrameSample]] = OrderedDict()  # the most wanted last
         self._lock = threading.Lock()
 
     def update(self, batches: list[Batch]) -> None:
         newest = {
-            row.job.camera.name: (batch, index)
+            view.job.camera.name: (batch, index)
             for batch in batches
-            for index, row in enumerate(batch.rows)
-            if row.region == WHOLE
+            for index, view in enumerate(batch.views)
+            if view.region == WHOLE
         }
         with self._lock:
             for name in newest:
@@ -39,7 +39,7 @@ class LiveView:
                 _, views = self._latest.popitem(last=False)
                 held -= size_of(views) if views else 0
 
-    def follow(self, camera: str) -> list[Sighting]:
+    def follow(self, camera: str) -> list[FrameSample]:
         """The whole frame, then its regions. Empty until a frame comes while it is followed."""
         with self._lock:
             views = self._latest.setdefault(camera, [])
@@ -49,7 +49,7 @@ class LiveView:
         return views
 
 
-def _views(batch: Batch, first: int) -> list[Sighting]:
-    setup = batch.rows[first].job.setup
-    count = 1 + len(setup.regions) if setup and batch.rows[first].pixels is not None else 1
-    return [Sighting.of(batch, row) for row in range(first, first + count)]
+def _views(batch: Batch, first: int) -> list[FrameSample]:
+    setup = batch.views[first].job.setup
+    count = 1 + len(setup.regions) if setup and batch.views[first].pixels is not None else 1
+    return [FrameSample.of(batch, row) for row in range(first, first + count)]

@@ -11,14 +11,14 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from egzsl_daemon.addresses import reachable
+from egzsl_daemon.app.daemon import Daemon
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.service.daemon import Daemon
-from egzsl_daemon.service.worker import Worker
 from egzsl_daemon.web.access import BROWSER_RULES, Access, is_loopback
 from egzsl_daemon.web.api.context import Console
 from egzsl_daemon.web.api.routes import console_routes
-from egzsl_daemon.web.lookout import Lookout
-from egzsl_daemon.web.scribe import Scribe
+from egzsl_daemon.web.frame_sampler import FrameSampler
+from egzsl_daemon.web.label_producer import LabelProducer
+from egzsl_daemon.worker import Worker
 
 
 def monitoring_routes(daemon: Daemon) -> list[BaseRoute]:
@@ -48,11 +48,10 @@ def monitoring_routes(daemon: Daemon) -> list[BaseRoute]:
 
 
 def open_console(daemon: Daemon) -> Console:
-    lookout = Lookout()
-    daemon.observers.append(lookout.observe)
-    daemon.workers.append(lookout)
-    lookout.start()
-    return Console(daemon, lookout, Scribe(daemon.settings.site))
+    sampler = FrameSampler()
+    daemon.observers.append(sampler.observe)
+    daemon.start(sampler)
+    return Console(daemon, sampler, LabelProducer(daemon.settings.kafka))
 
 
 class WebServer(Worker):

@@ -12,15 +12,15 @@ from starlette.exceptions import HTTPException
 
 from egzsl_daemon import limits
 from egzsl_daemon.errors import BadInputError
-from egzsl_daemon.lessons.entries import Position
-from egzsl_daemon.lessons.shots import kept_picture
+from egzsl_daemon.media.decode import open_picture
 from egzsl_daemon.messages.commands import Name, Patch, Relabel, Rollback, SetupParts, Strict, Undo
 from egzsl_daemon.messages.labels import parse_command
 from egzsl_daemon.messages.payload import decode_json
-from egzsl_daemon.pictures.decode import open_picture
 from egzsl_daemon.text import bounded, class_key, class_name
+from egzsl_daemon.training.entries import Position
+from egzsl_daemon.training.shots import kept_picture
 from egzsl_daemon.web.api.context import Call, Console
-from egzsl_daemon.web.scribe import Outcome, outcome_of
+from egzsl_daemon.web.label_producer import Outcome, outcome_of
 
 CONFLICT = 409
 
@@ -47,28 +47,28 @@ def teach_photo(console: Console, call: Call) -> Position:
         open_picture(call.body, 1)  # so that the reason for a refusal is not left in a dead letter
     except BadInputError as error:
         raise BadInputError(_for_a_person(str(error))) from error
-    return console.scribe.write(call.body, label=label, lesson=_lesson(call))
+    return console.label_producer.write(call.body, label=label, lesson=_lesson(call))
 
 
 def teach_frame(console: Console, call: Call) -> Position:
-    label, view = _label(console, call), console.sighting(call.query("frame", str))
+    label, view = _label(console, call), console.sample(call.query("frame", str))
     if view.picture is None:
         raise BadInputError("this frame came as an embedding, so there is no picture to teach")
     # Cropped here, since the region may have been redrawn since the frame was seen.
     picture = kept_picture(view.picture, view.box)
-    return console.scribe.write(
+    return console.label_producer.write(
         picture, label=label, lesson=_lesson(call), camera=view.camera or None
     )
 
 
 def teach_name(console: Console, call: Call) -> Position:
-    return console.scribe.write({"label": _label(console, call)}, lesson=_lesson(call))
+    return console.label_producer.write({"label": _label(console, call)}, lesson=_lesson(call))
 
 
 def describe(console: Console, call: Call) -> Position:
     body = decode_json(call.body, _description)
     _require_classes(console, [body.label])
-    return console.scribe.write(msgspec.to_builtins(body))
+    return console.label_producer.write(msgspec.to_builtins(body))
 
 
 def command(console: Console, call: Call) -> Position:
@@ -82,18 +82,18 @@ def command(console: Console, call: Call) -> Position:
         case Rollback(checkpoint) if checkpoint is not None:
             if checkpoint not in console.daemon.status().checkpoints:
                 raise HTTPException(CONFLICT, "this replica no longer has that checkpoint")
-    return console.scribe.write(parsed)
+    return console.label_producer.write(parsed)
 
 
 def outcome(console: Console, call: Call) -> Outcome:
     sent = decode_json(call.body, _sent)
-    return outcome_of(sent.positions, sent.lesson, console.lesson)
+    return outcome_of(sent.positions, sent.lesson, console.trained)
 
 
 def dismiss(console: Console, call: Call) -> None:
     """Take frames out of this replica's review queue: for good, or until a lesson is undone."""
-    found = map(console.lookout.find, decode_json(call.body, _ids))
-    console.lookout.review.dismiss([each for each in found if each], _lesson(call))
+    found = map(console.sampler.find, decode_json(call.body, _ids))
+    console.sampler.review.dismiss([each for each in found if each], _lesson(call))
 
 
 def _label(console: Console, call: Call) -> str:
@@ -115,7 +115,7 @@ def _for_a_person(reason: str) -> str:
 
 
 def _require_classes(console: Console, names: Iterable[str]) -> None:
-    served = {class_key(each.name) for each in console.lesson.syllabus.classes.values()}
+    served = {class_key(each.name) for each in console.trained.label_state.classes.values()}
     for name in names:
         if class_key(name) not in served:
             raise HTTPException(
@@ -126,7 +126,7 @@ def _require_classes(console: Console, names: Iterable[str]) -> None:
 def _check_patch(console: Console, patch: Patch) -> None:
     # A limit may keep a name that it had, though that is not a class yet.
     _require_classes(console, sorted(_classes_in(patch.set) - _classes_in(patch.expect)))
-    views = console.lookout.live.follow(patch.camera)
+    views = console.sampler.live.follow(patch.camera)
     if views and views[0].picture is None and any(patch.set.regions.values()):
         raise HTTPException(CONFLICT, "this camera sends embeddings, which have no regions")
 
@@ -139,17 +139,17 @@ def _classes_in(parts: SetupParts) -> set[str]:
 def _check_move(console: Console, move: Relabel, to_existing: bool) -> None:
     if to_existing:
         _require_classes(console, [move.to])
-    syllabus = console.lesson.syllabus
-    if placed := syllabus.shots.get(move.shot):
-        name = syllabus.classes[placed.class_id].name
+    label_state = console.trained.label_state
+    if placed := label_state.shots.get(move.shot):
+        name = label_state.classes[placed.class_id].name
         if class_key(name) == class_key(move.to):
             raise HTTPException(CONFLICT, f"the shot belongs to {name!r} already")
 
 
 def _check_undo(console: Console, undo: Undo) -> None:
-    syllabus = console.lesson.syllabus
-    session = syllabus.sessions.get(undo.session or 0)
+    label_state = console.trained.label_state
+    session = label_state.sessions.get(undo.session or 0)
     if undo.lesson is not None:
-        session = syllabus.session_of_lesson(undo.lesson)
-    if session and session.number not in syllabus.undoable:
+        session = label_state.session_of_lesson(undo.lesson)
+    if session and session.number not in label_state.undoable:
         raise HTTPException(CONFLICT, "nothing of that lesson is left to undo")

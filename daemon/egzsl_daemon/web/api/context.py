@@ -13,15 +13,16 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
+from egzsl_daemon.adaptation.snapshot import Snapshot
+from egzsl_daemon.app.daemon import Daemon
 from egzsl_daemon.errors import BadInputError, UserError
-from egzsl_daemon.kafka.catalog import UnavailableError
-from egzsl_daemon.lessons.lesson import Lesson
-from egzsl_daemon.service.daemon import Daemon
-from egzsl_daemon.service.loop import Loop
-from egzsl_daemon.serving.classifier import classes_allowed
-from egzsl_daemon.web.lookout import Lookout
-from egzsl_daemon.web.scribe import Scribe
-from egzsl_daemon.web.sightings import Sighting
+from egzsl_daemon.kafka.admin import UnavailableError
+from egzsl_daemon.pipeline.loop import Loop
+from egzsl_daemon.pipeline.views import classes_allowed
+from egzsl_daemon.training.trained_model import TrainedModel
+from egzsl_daemon.web.frame_sampler import FrameSampler
+from egzsl_daemon.web.label_producer import LabelProducer
+from egzsl_daemon.web.samples import FrameSample
 
 Query = TypeVar("Query")
 Json = dict[str, Any]
@@ -30,8 +31,8 @@ Json = dict[str, Any]
 @dataclass(frozen=True)
 class Console:
     daemon: Daemon
-    lookout: Lookout
-    scribe: Scribe
+    sampler: FrameSampler
+    label_producer: LabelProducer
 
     @property
     def loop(self) -> Loop:
@@ -40,16 +41,22 @@ class Console:
         return self.daemon.loop
 
     @property
-    def lesson(self) -> Lesson:
-        return self.loop.steward.model.lesson
+    def snapshot(self) -> Snapshot:
+        if (snapshot := self.daemon.snapshot) is None:
+            raise UnavailableError("the daemon is still starting")
+        return snapshot
 
-    def sighting(self, id: str) -> Sighting:
-        if found := self.lookout.find(id):
+    @property
+    def trained(self) -> TrainedModel:
+        return self.snapshot.trained
+
+    def sample(self, id: str) -> FrameSample:
+        if found := self.sampler.find(id):
             return found
         raise HTTPException(404, "this frame is no longer in memory")
 
-    def describe(self, view: Sighting) -> Json:
-        setup = self.lesson.syllabus.cameras.get(view.camera)
+    def describe(self, view: FrameSample) -> Json:
+        setup = self.trained.label_state.cameras.get(view.camera)
         return {
             "id": view.id,
             "camera": view.camera,

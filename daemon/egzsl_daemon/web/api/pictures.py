@@ -5,33 +5,33 @@ import math
 from PIL import Image
 from starlette.exceptions import HTTPException
 
+from egzsl_daemon.media.decode import open_picture, within
 from egzsl_daemon.messages.commands import Box
-from egzsl_daemon.pictures.decode import open_picture, within
 from egzsl_daemon.web.api.context import Call, Console
 
 SMALLEST_SIDE, LARGEST_SIDE = 32, 1600
 
 
 def of_camera(console: Console, call: Call) -> Image.Image:
-    views = console.lookout.live.follow(call.query("camera", str))
+    views = console.sampler.live.follow(call.query("camera", str))
     return _scaled(call, views[0].picture if views else None)
 
 
 def of_frame(console: Console, call: Call) -> Image.Image:
-    view = console.sighting(call.query("frame", str))
+    view = console.sample(call.query("frame", str))
     return _scaled(call, view.picture, view.box)
 
 
 def as_seen(console: Console, call: Call) -> Image.Image:
     """The very pixels that the encoder was given."""
-    pixels = console.sighting(call.query("frame", str)).pixels
+    pixels = console.sample(call.query("frame", str)).pixels
     if pixels is None:
         raise HTTPException(404, "there is no such picture")
     return Image.fromarray(pixels)
 
 
 def of_shot(console: Console, call: Call) -> Image.Image:
-    return _scaled(call, console.daemon.journal.picture(call.query("shot", str)))
+    return _scaled(call, console.daemon.labels.picture(call.query("shot", str)))
 
 
 def _scaled(call: Call, file: bytes | None, box: Box | None = None) -> Image.Image:

@@ -11,7 +11,7 @@ def overview(console: Console, _: Call) -> Json:
     status = console.daemon.status()
     status.cameras, status.sessions = [], []
     loop = console.daemon.loop
-    waiting = console.lookout.review.waiting(console.lesson) if loop else []
+    waiting = console.sampler.review.waiting(console.snapshot) if loop else []
     return {
         "status": status,
         "starting": None if loop else console.daemon.why_not_ready(),
@@ -21,14 +21,14 @@ def overview(console: Console, _: Call) -> Json:
 
 def events(console: Console, _: Call) -> list[msgspec.Raw]:
     """Newest first."""
-    records = console.loop.recent_events.copy()
+    records = console.loop.status.recent_events
     return [msgspec.Raw(record.value) for record in reversed(records) if record.value]
 
 
 def review(console: Console, _: Call) -> Json:
-    waiting = console.lookout.review.waiting(console.lesson)
+    waiting = console.sampler.review.waiting(console.snapshot)
     for each in waiting:
-        console.lookout.shown.hold([each])
+        console.sampler.shown.hold([each])
     doubtful = [each for each in waiting if each.verdict.doubt]
     return {
         "groups": [list(map(console.describe, group)) for group in group_by_look(doubtful)],
@@ -37,11 +37,11 @@ def review(console: Console, _: Call) -> Json:
 
 
 def evolution(console: Console, _: Call) -> Json:
-    steward = console.loop.steward
-    summary, classes = steward.evolution, console.lesson.syllabus.classes
+    snapshot = console.snapshot
+    summary, classes = snapshot.evolution, snapshot.trained.label_state.classes
     named = [
         facts | {"name": classes[class_id].name}
         for class_id, facts in summary["classes"].items()
         if class_id in classes
     ]
-    return summary | {"classes": named, "events": list(reversed(steward.recent_events.copy()))}
+    return summary | {"classes": named, "events": snapshot.recent_events[::-1]}

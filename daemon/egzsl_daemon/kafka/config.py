@@ -1,0 +1,17 @@
+"""Where one daemon, or one fleet of replicas, lives in Kafka."""
+
+from dataclasses import dataclass
+
+from egzsl_daemon.kafka.cluster import Cluster
+from egzsl_daemon.kafka.reader import StartOffset, TopicReader, from_beginning
+from egzsl_daemon.kafka.topics import Topic, Topics
+
+
+@dataclass(frozen=True)
+class KafkaConfig:
+    cluster: Cluster
+    topics: Topics
+    group: str
+
+    def reader(self, topic: Topic, start: StartOffset = from_beginning) -> TopicReader:
+        return TopicReader(self.cluster, topic, self.group, start)

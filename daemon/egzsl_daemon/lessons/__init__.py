@@ -1,1 +1,0 @@
-"""From the records on the labels topic to a curriculum that every replica agrees on."""

@@ -1,0 +1,56 @@
+"""From embeddings to each view's label and status."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from egzsl_daemon.adaptation.snapshot import Snapshot
+from egzsl_daemon.adaptation.state import LearningBatch
+from egzsl_daemon.arrays import Floats, Mask
+from egzsl_daemon.messages.outputs import AnswerStatus
+from egzsl_daemon.model.answers import Answers
+from egzsl_daemon.pipeline.views import Job, View, classes_allowed
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Frames with their answers. Everything after `views` has one item a view."""
+
+    jobs: list[Job]
+    snapshot: Snapshot
+    views: list[View]
+    x: Floats
+    allowed: Mask | None
+    answers: Answers
+    labels: list[str | None]
+    statuses: list[AnswerStatus]
+
+    def for_learning(self, topic_id: str) -> LearningBatch:
+        views = [
+            (row, view.job.partition, view.job.offset, f"{view.job.camera.name}/{view.region}")
+            for row, view in enumerate(self.views)
+            if not view.reused and self.statuses[row] != "blank"
+        ]
+        frames = [(job.partition, job.offset) for job in self.jobs]
+        return LearningBatch(topic_id, frames, views, self.x, self.answers)
+
+
+def classify(snapshot: Snapshot, jobs: list[Job], views: list[View], x: Floats) -> Batch:
+    base, allowed = snapshot.classifier.base, None
+    if any(view.job.setup for view in views):
+        limits = (classes_allowed(view.job.setup, view.region) for view in views)
+        allowed = np.stack([base.mask_of(names) for names in limits])
+    answers = snapshot.classifier.answer(x, allowed)
+    blank = np.array([view.featureless for view in views], bool)
+    for row in np.flatnonzero(blank) if base.class_ids else ():
+        blank[row] = not base.has_shot_like(x[row], answers.top[row, 0])
+    answers = replace(answers, known=answers.known & ~blank)
+    classes = base.training_set.classes
+    labels = [
+        classes[top[0]].name if known else None
+        for top, known in zip(answers.top[:, :1].tolist(), answers.known.tolist(), strict=True)
+    ]
+    statuses = np.select(
+        [blank, answers.known, answers.background], ["blank", "known", "background"], "unknown"
+    )
+    return Batch(jobs, snapshot, views, x, allowed, answers, labels, statuses.tolist())

@@ -1,0 +1,52 @@
+"""A frame in the pipeline, and its views: the things in it that each get an answer."""
+
+from dataclasses import dataclass
+
+from egzsl_daemon.arrays import Pixels
+from egzsl_daemon.media.decode import padded, read_views
+from egzsl_daemon.media.scene import Scene, shows_nothing
+from egzsl_daemon.messages.commands import Box, CameraSetup
+from egzsl_daemon.messages.frames import Frame
+from egzsl_daemon.pipeline.cameras import WHOLE, Camera
+
+
+@dataclass(slots=True)
+class Job:
+    partition: int
+    offset: int
+    timestamp: int
+    frame: Frame
+    camera: Camera
+    setup: CameraSetup | None
+    skipped: bool = False
+
+
+@dataclass(slots=True)
+class View:
+    """The whole frame or one of its regions. One that came as an embedding has no pixels."""
+
+    job: Job
+    region: str = WHOLE
+    box: Box | None = None
+    pixels: Pixels | None = None
+    scene: Scene | None = None
+    featureless: bool = False
+    reused: bool = False
+
+
+def decode_views(job: Job, picture: bytes, size: int) -> list[View]:
+    """The whole frame comes first."""
+    boxes = {name: each.box for name, each in job.setup.regions.items()} if job.setup else {}
+    crops, views = read_views(picture, size, list(boxes.values())), []
+    for region, crop in zip([WHOLE, *boxes], crops, strict=True):
+        pixels = padded(crop, size)
+        views.append(
+            View(job, region, boxes.get(region), pixels, Scene.of(pixels), shows_nothing(crop))
+        )
+    return views
+
+
+def classes_allowed(setup: CameraSetup | None, region: str) -> tuple[str, ...] | None:
+    if setup is None:
+        return None
+    return (region in setup.regions and setup.regions[region].classes) or setup.classes

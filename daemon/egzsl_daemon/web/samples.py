@@ -1,0 +1,105 @@
+"""Frames as the console remembers them: in memory only, and free of their batch."""
+
+import threading
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+from cachetools import LRUCache
+
+from egzsl_daemon.arrays import Floats, Pixels
+from egzsl_daemon.messages.commands import Box
+from egzsl_daemon.messages.outputs import AnswerStatus, Ranked
+from egzsl_daemon.pipeline.cameras import WHOLE
+from egzsl_daemon.pipeline.classify import Batch
+
+SURE_SCORE = 0.7
+SHOWN_FRAMES, SHOWN_BYTES = 500, 64 * 2**20
+
+Doubt = Literal["unknown", "unsure"]
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    label: str | None
+    status: AnswerStatus
+    top: list[Ranked]
+    doubt: Doubt | None
+
+    @classmethod
+    def of(cls, batch: Batch, row: int) -> "Verdict":
+        classes, answers = batch.snapshot.classifier.base.training_set.classes, batch.answers
+        ranking = zip(answers.top[row].tolist(), answers.scores[row].tolist(), strict=True)
+        top = [Ranked(classes[index].name, round(score, 4)) for index, score in ranking if score]
+        return cls(batch.labels[row], batch.statuses[row], top, doubt_about(batch, row))
+
+
+def doubt_about(batch: Batch, row: int) -> Doubt | None:
+    """Why a person could help with a view. A blank one shows nothing to name."""
+    match batch.statuses[row]:
+        case "unknown":
+            return "unknown"
+        case "known" | "background" if batch.answers.scores[row, 0] < SURE_SCORE:
+            return "unsure"
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class FrameSample:
+    """One view of one frame: the whole of it, or a region."""
+
+    id: str
+    camera: str
+    region: str
+    timestamp: int
+    picture: bytes | None
+    """An image file; None for a frame that came as an embedding."""
+    box: Box | None
+    """The part of `picture` that this view is."""
+    pixels: Pixels | None
+    embedding: Floats
+    verdict: Verdict
+    judged_by: str
+    """The digest of the lesson behind the verdict."""
+
+    @classmethod
+    def of(cls, batch: Batch, row: int) -> "FrameSample":
+        view = batch.views[row]
+        job = view.job
+        place = [WHOLE, *(job.setup.regions if job.setup else ())].index(view.region)
+        return cls(
+            id=f"{job.timestamp}-{job.partition}-{job.offset}-{place}",
+            camera=job.camera.name,
+            region=view.region,
+            timestamp=job.timestamp,
+            picture=job.frame.content if isinstance(job.frame.content, bytes) else None,
+            box=view.box,
+            pixels=view.pixels,
+            embedding=batch.x[row].copy(),
+            verdict=Verdict.of(batch, row),
+            judged_by=batch.snapshot.trained.digest,
+        )
+
+
+def size_of(views: list[FrameSample]) -> int:
+    """The bytes that the views of one frame hold. They share its picture."""
+    arrays = (array for view in views for array in (view.pixels, view.embedding))
+    return len(views[0].picture or b"") + sum(a.nbytes for a in arrays if a is not None)
+
+
+class ShownFrames:
+    """The frames last shown to a browser, so that a person teaches the one that they saw."""
+
+    def __init__(self) -> None:
+        self._frames: LRUCache[tuple[str, ...], list[FrameSample]] = LRUCache(
+            SHOWN_BYTES, lambda views: max(size_of(views), SHOWN_BYTES // SHOWN_FRAMES)
+        )
+        self._lock = threading.Lock()
+
+    def hold(self, views: list[FrameSample]) -> None:
+        with self._lock:
+            self._frames[tuple(view.id for view in views)] = views
+
+    def find(self, id: str) -> FrameSample | None:
+        with self._lock:
+            ids = next((ids for ids in self._frames if id in ids), None)
+            return None if ids is None else self._frames[ids][ids.index(id)]

@@ -204,15 +204,17 @@ def set_camera(
     reuse: Annotated[
         bool, typer.Option(help="Skip the encoder while its scene is unchanged.")
     ] = True,
+    sensitivity: Annotated[
+        float,
+        typer.Option(min=0.25, max=4, help="Above 1, smaller anomalies make a frame unknown."),
+    ] = 1.0,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
     """Set a camera up, replacing all that was set for it before."""
     options.refuse_address_as_name(camera)
     regions = dict(map(_parse_region, region or ()))
-    only_these = split_classes(only or "") or None
-    _send(
-        kafka, timeout, op="camera", camera=camera, classes=only_these, regions=regions, reuse=reuse
-    )
+    setup = {"classes": split_classes(only or "") or None, "regions": regions, "reuse": reuse}
+    _send(kafka, timeout, op="camera", camera=camera, sensitivity=sensitivity, **setup)
 
 
 def _parse_region(text: str) -> tuple[str, dict[str, Any]]:

@@ -10,6 +10,7 @@ from egzsl_daemon import limits
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1, max_length=limits.CLASSES)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
+Sensitivity = Annotated[float, Meta(ge=0.25, le=4)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Box = tuple[Fraction, Fraction, Fraction, Fraction]
 
@@ -99,6 +100,8 @@ class CameraSetup(Op, frozen=True, tag="camera"):
     classes: Names | None = None
     regions: Annotated[dict[Name, Region], Meta(max_length=limits.REGIONS)] = {}
     reuse: bool = True
+    sensitivity: Sensitivity = 1.0
+    """Multiplies the anomaly score, so a higher one calls more frames unknown."""
 
 
 class RegionParts(Strict, frozen=True):
@@ -115,6 +118,7 @@ class SetupParts(Strict, frozen=True):
     regions: dict[Name, RegionParts | None] = {}
     """None stands for no such region."""
     reuse: bool | UnsetType = UNSET
+    sensitivity: Sensitivity | UnsetType = UNSET
 
 
 class Patch(Op, frozen=True):

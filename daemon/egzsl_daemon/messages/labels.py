@@ -41,6 +41,10 @@ class Label:
     lesson: str | None = None
     model: str | None = None
     """The encoder that made an embedding."""
+    cropped: str | None = None
+    """The region that the sender has already cropped the shot to."""
+    answered: str | None = None
+    """For a spot check: the class that the daemon had answered."""
 
 
 class _Body(Payload):
@@ -51,6 +55,8 @@ class _Body(Payload):
     camera: Name | None = None
     region: Name | None = None
     lesson: Name | int | None = None
+    cropped: Name | None = None
+    answered: Name | None = None
 
 
 _body_decoder = msgspec.json.Decoder(_Body)
@@ -82,6 +88,8 @@ def parse_label(message: Message) -> Label | Command:
         body.region or header_text(headers, "region"),
         header_text(headers, "lesson") if body.lesson is None else str(body.lesson),
         None if body.embedding is None else body.model,
+        body.cropped or header_text(headers, "cropped"),
+        body.answered or header_text(headers, "answered"),
     )
     if in_json:
         _check_fields(decode_json(value, _fields_decoder), label)

@@ -23,6 +23,9 @@ class Teaching(Op, frozen=True):
     camera: str | None = None
     model: str | None = None
     """The encoder that the sender named, for a shot that came as an embedding."""
+    region: str | None = None
+    answered: str | None = None
+    """For a spot check: the class that the daemon had answered."""
 
 
 class Entry(msgspec.Struct, frozen=True):

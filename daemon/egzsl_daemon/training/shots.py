@@ -49,8 +49,8 @@ class Shots:
                 user = self._group if (label.model, len(content)) == self.space else ""
                 embedding = Embedding(label.model or "", content.tobytes(), user)
                 self._store.add_shot(shot, None, embedding)
-        about = label.description, label.background, label.lesson, label.camera, label.model
-        return Teaching(label.name, shot, *about)
+        said = label.description, label.background, label.lesson, label.camera, label.model
+        return Teaching(label.name, shot, *said, label.region or label.cropped, label.answered)
 
     def misfit(self, teaching: Teaching) -> str | None:
         """Why this daemon cannot use the embedding that a label has brought."""

@@ -25,8 +25,8 @@ def _export_once(name: str, target: Path) -> None:
         say(f"Waiting for another process that is exporting {name}")
         lock.acquire()
     with suppress(UserError):
-        ModelFolder.open(target)
-        return
+        if ModelFolder.open(target).manifest.patch_grid:
+            return
     say(f"Exporting {name} to {target}. This happens once, and takes a few minutes.")
 
     from egzsl_export.exporter import write_folder

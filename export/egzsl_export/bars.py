@@ -36,7 +36,7 @@ class _Recording(Int8Operators):
 
 def shortcuts(tower: ImageTower, scratch: Path) -> Iterator[Bars]:
     """Ways to skip most of the bars' tokens, the boldest first."""
-    side = tower.size // tower.patch
+    side = tower.grid
     bar = (tower.size - round(tower.size / WIDE)) // 2
     rows = np.arange(side * tower.patch).reshape(side, tower.patch)
     black = ((rows < bar) | (rows >= tower.size - bar)).all(axis=1)

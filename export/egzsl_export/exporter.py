@@ -14,9 +14,10 @@ from egzsl_daemon.encoder.tokenizer import Tokenizer
 from egzsl_daemon.media.decode import FRAMING
 from egzsl_export.graph import Graph
 from egzsl_export.image_graphs import write_image_graphs
-from egzsl_export.layers import TextTower
+from egzsl_export.layers import ImageTower, TextTower
 from egzsl_export.networks import text_network
 from egzsl_export.operators import Operators
+from egzsl_export.patches import patch_width
 from egzsl_export.progress import say
 from egzsl_export.samples import parity_pixels
 from egzsl_export.source import Source, UnsupportedError
@@ -44,7 +45,7 @@ def write_folder(source: Source, target: Path) -> ModelFolder:
         outputs = {"vectors": text_network(ops, text)}
         ops.graph.save(stage / layout.TEXT_GRAPH, stage / layout.TEXT_WEIGHTS, outputs)
 
-        manifest = _manifest(source, text, reference, parity, stage)
+        manifest = _manifest(source, image, text, reference, parity, stage)
         vectors = ServedTextTower(ModelFolder(stage, manifest)).encode(_REFERENCE_TEXTS)
         if layout.cosines(vectors, reference.text_vectors).mean() < layout.EXACT:
             raise UnsupportedError("its text tower has layers that the exporter does not know")
@@ -62,12 +63,13 @@ def _reference(source: Source, size: int, stage: Path) -> Reference:
 
 def _manifest(
     source: Source,
+    image: ImageTower,
     text: TextTower,
     reference: Reference,
     parity: dict[Precision, float],
     stage: Path,
 ) -> Manifest:
-    size = reference.pixels.shape[1]
+    size = image.size
     mean, std = (tuple(map(float, source.preprocessing[key])) for key in ("mean", "std"))
     block = text.blocks[0]
     return Manifest(
@@ -79,6 +81,8 @@ def _manifest(
         mean=mean,
         std=std,
         framing=FRAMING,
+        patch_grid=image.grid,
+        patch_width=patch_width(image),
         text=TextShape(
             context_length=source.model.context_length,
             heads=block.heads,

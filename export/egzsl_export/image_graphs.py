@@ -40,7 +40,7 @@ def write_image_graphs(
     def write(precision: Precision, tower: ImageTower, graphs: Mapping[str, Operators]) -> None:
         weights = _weights(folder, precision)
         for name, ops in graphs.items():
-            ops.graph.save(folder / name, weights, {"vectors": image_network(ops, tower)})
+            ops.graph.save(folder / name, weights, image_network(ops, tower))
         cosine = min(_mean_cosine(folder / name, reference) for name in graphs)
         say(f"The {precision} image encoder has a mean cosine of {cosine:.4f} to open_clip")
         if cosine >= PARITY:
@@ -75,7 +75,7 @@ def _with_shortcut(tower: ImageTower, reference: Reference, folder: Path) -> Ima
 
     def cosine(candidate: ImageTower) -> float:
         ops, graph = Int8Operators(Graph()), folder / image_graph("int8")
-        ops.graph.save(graph, _weights(folder, "int8"), {"vectors": image_network(ops, candidate)})
+        ops.graph.save(graph, _weights(folder, "int8"), image_network(ops, candidate))
         return _mean_cosine(graph, reference)
 
     least = max(PARITY, cosine(tower) - SHORTCUT_LOSS)
@@ -92,4 +92,5 @@ def _weights(folder: Path, precision: Precision) -> Path:
 
 
 def _mean_cosine(graph: Path, reference: Reference) -> float:
-    return float(cosines(CpuEngine(graph).run(reference.pixels), reference.image_vectors).mean())
+    (vectors,) = CpuEngine(graph).run(reference.pixels, ["vectors"])
+    return float(cosines(vectors, reference.image_vectors).mean())

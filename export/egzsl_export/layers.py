@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from egzsl_daemon.arrays import Floats, Indexes
 from egzsl_daemon.encoder.folder import Activation
 
@@ -48,6 +50,14 @@ class Bars:
     """[blocks, skipped tokens, width]: how each differs from its stand-in."""
     value_offsets: Floats
 
+    @property
+    def places(self) -> Indexes:
+        """For every token, its place in `kept`, or that of its stand-in."""
+        places = np.full(len(self.kept) + len(self.stand_ins), -1)
+        places[self.kept] = np.arange(len(self.kept))
+        places[places < 0] = self.stand_ins
+        return places
+
 
 @dataclass(frozen=True, eq=False)
 class ImageTower:
@@ -70,6 +80,11 @@ class ImageTower:
     projection: Linear | None
     bars: Bars | None = None
     """With these, the graph takes one picture a run."""
+
+    @property
+    def grid(self) -> int:
+        """Patches a side."""
+        return self.size // self.patch
 
 
 @dataclass(frozen=True, eq=False)

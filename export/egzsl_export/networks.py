@@ -8,26 +8,33 @@ import numpy as np
 from egzsl_export.graph import Value, onnx_type
 from egzsl_export.layers import Bars, Block, ImageTower, Linear, TextTower
 from egzsl_export.operators import Operators
+from egzsl_export.patches import patch_tokens
 
 Restore = Callable[[str, str], tuple[str, str]]
 """Adds the keys and values of skipped tokens to those of the computed ones."""
 
 
-def image_network(ops: Operators, tower: ImageTower) -> str:
-    """From uint8 `pixels` [pictures, size, size, 3] to unit vectors."""
+def image_network(ops: Operators, tower: ImageTower) -> dict[str, str]:
+    """From uint8 `pixels` [pictures, size, size, 3] to unit `vectors`, and `patches`."""
     tokens, width = tower.positions.shape
     shape = [1, -1, width] if tower.bars else [-1, tokens, width]
     size = tower.size
     pixels = ops.graph.input("pixels", np.uint8, [1 if tower.bars else "pictures", size, size, 3])
     x = _embed_patches(ops, pixels, tower)
     restores: list[Restore] = [_as_they_are] * len(tower.blocks)
+    cells = np.arange(tokens - tower.grid**2, tokens)
+    places: Value = cells
     if tower.bars:
-        x, restores = _skip_bars(ops, pixels, x, tower.bars)
+        barred = _has_bars(ops, pixels, tower.bars)
+        x, restores = _skip_bars(ops, barred, x, tower.bars)
+        places = ops.op("Where", barred, tower.bars.places[cells], cells)
     if tower.first_norm:
         x = ops.norm(x, tower.first_norm)
     *blocks, last = tower.blocks
+    states = [x]
     for block, restore in zip(blocks, restores, strict=False):
         x = _block(ops, x, block, shape, restore)
+        states.append(x)
 
     # Only one token is read at the end, so only that one asks a query and passes the last MLP.
     normed = ops.norm(x, last.attention_norm)
@@ -40,7 +47,8 @@ def image_network(ops: Operators, tower: ImageTower) -> str:
     x = _mlp(ops, ops.op("Add", first, x) if tower.probe is None else x, last)
     if tower.last_norm:
         x = ops.norm(x, tower.last_norm)
-    return ops.unit_rows(ops.linear(x, tower.projection) if tower.projection else x)
+    vectors = ops.unit_rows(ops.linear(x, tower.projection) if tower.projection else x)
+    return {"vectors": vectors, "patches": patch_tokens(ops, tower, states, places)}
 
 
 def text_network(ops: Operators, tower: TextTower) -> str:
@@ -62,7 +70,7 @@ def text_network(ops: Operators, tower: TextTower) -> str:
 
 
 def _embed_patches(ops: Operators, pixels: str, tower: ImageTower) -> str:
-    size, patch, side = tower.size, tower.patch, tower.size // tower.patch
+    size, patch, side = tower.size, tower.patch, tower.grid
     x = ops.op("Cast", pixels, to=onnx_type(ops.dtype))
     if size % patch:
         x = ops.op("Slice", x, [0, 0], [side * patch] * 2, [1, 2])
@@ -78,10 +86,13 @@ def _embed_patches(ops: Operators, pixels: str, tower: ImageTower) -> str:
     return ops.op("Flatten", ops.op("Add", x, ops.floats(tower.positions)), axis=2)
 
 
-def _skip_bars(ops: Operators, pixels: str, x: str, bars: Bars) -> tuple[str, list[Restore]]:
-    """The tokens to compute, and each block's way to restore the rest. Without bars, all stay."""
+def _has_bars(ops: Operators, pixels: str, bars: Bars) -> str:
     brightest = ops.op("ReduceMax", ops.op("Gather", pixels, bars.rows, axis=1), keepdims=0)
-    barred = ops.op("Not", ops.op("Cast", brightest, to=onnx_type(bool)))
+    return ops.op("Not", ops.op("Cast", brightest, to=onnx_type(bool)))
+
+
+def _skip_bars(ops: Operators, barred: str, x: str, bars: Bars) -> tuple[str, list[Restore]]:
+    """The tokens to compute, and each block's way to restore the rest. Without bars, all stay."""
     skipped = ops.op("Where", barred, [len(bars.stand_ins)], [0])
     stand_ins = ops.op("Slice", bars.stand_ins, [0], skipped)
     spare = ~np.isin(np.arange(len(bars.kept) + len(bars.stand_ins)), bars.kept)

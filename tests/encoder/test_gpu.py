@@ -8,6 +8,7 @@ from egzsl_daemon.encoder.folder import TENSORRT_GRAPH, ModelFolder
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.runtime import CPU, cause
 from egzsl_daemon.errors import UserError
+from support.models import drop_patches
 
 
 @pytest.fixture
@@ -33,10 +34,24 @@ def test_batches_are_padded_to_the_warmed_sizes(folder, graph, monkeypatch):
     monkeypatch.setattr(engine._session, "run_with_iobinding", recording)
     reference = folder.reference()
     batches = [(np.arange(count) + count) % len(reference.pixels) for count in (1, 3, 2, 5, 67)]
-    results = [engine.run(reference.pixels[rows]) for rows in batches]
+    results = [engine.run(reference.pixels[rows], ["vectors"])[0] for rows in batches]
     for rows, vectors in zip(batches, results, strict=True):
         np.testing.assert_allclose(vectors, reference.image_vectors[rows], atol=3e-3)
     assert sizes == [1, 4, 4, 16, 64, 4]
+
+
+def test_bound_buffers_give_patches_and_serve_a_folder_without_them(folder, tmp_path):
+    def engine(folder):
+        return gpu.BoundEngine(folder.path / "image.fp16.onnx", folder.manifest, [CPU], "cpu")
+
+    pixels = folder.reference().pixels[:3]
+    vectors, patches = engine(folder).run(pixels, ["vectors", "patches"])
+    expected = ImageEncoder(folder, "cpu").encode_with_patches(pixels)[1]
+    np.testing.assert_allclose(patches, expected, atol=0.03)
+
+    drop_patches(folder.copy_to(tmp_path).path)
+    plain = engine(ModelFolder.open(tmp_path)).run(pixels, ["vectors"])
+    np.testing.assert_array_equal(plain, [vectors])
 
 
 def test_without_a_gpu_cuda_fails_with_the_cause_and_auto_is_quiet(folder, no_gpu):

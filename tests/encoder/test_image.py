@@ -10,6 +10,7 @@ from egzsl_daemon.encoder import cpu, runtime
 from egzsl_daemon.encoder.folder import ModelFolder
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.errors import UserError
+from support.models import drop_patches
 
 
 @pytest.fixture
@@ -34,6 +35,19 @@ def test_any_number_of_pictures_gives_unit_rows_in_order(folder, count):
     np.testing.assert_allclose(vectors, reference.image_vectors[rows], atol=0.02)
 
 
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_patches_come_with_the_same_vectors_unless_the_folder_has_none(folder, count):
+    pixels, encoder = folder.reference().pixels[:count], ImageEncoder(folder, "cpu")
+    vectors, patches = encoder.encode_with_patches(pixels)
+    np.testing.assert_array_equal(vectors, encoder.encode(pixels))
+    assert (folder.manifest.patch_grid, patches.shape) == (4, (count, 16, 128))
+
+    drop_patches(folder.path)
+    plain = ImageEncoder(ModelFolder.open(folder.path), "cpu").encode_with_patches(pixels)
+    np.testing.assert_array_equal(plain[0], vectors)
+    assert plain[1] is None
+
+
 def test_two_threads_share_an_encoder(folder):
     encoder = ImageEncoder(folder, "cpu")
     batches = np.random.default_rng(0).integers(0, 256, (20, 3, 64, 64, 3), np.uint8)
@@ -53,7 +67,7 @@ def test_a_precision_that_is_wrong_on_this_host_is_passed_over(folder, caplog):
 
 def test_an_overflow_costs_the_precision_and_not_the_frame(folder, monkeypatch):
     encoder, reference = ImageEncoder(folder, "cpu"), folder.reference()
-    monkeypatch.setattr(encoder._engine, "run", lambda pixels: np.full((len(pixels), 32), np.inf))
+    monkeypatch.setattr(encoder._engine, "run", lambda *_: [np.full((12, 32), np.inf)])
     np.testing.assert_allclose(encoder.encode(reference.pixels), reference.image_vectors, atol=1e-4)
     assert encoder.precision == "fp32"
 

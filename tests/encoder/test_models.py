@@ -7,9 +7,9 @@ import pytest
 from filelock import FileLock
 
 from egzsl_daemon.encoder.folder import MANIFEST, ModelFolder, staged
-from egzsl_daemon.encoder.models import resolve_model
+from egzsl_daemon.encoder.models import cache_path, resolve_model
 from egzsl_daemon.errors import UserError
-from support.models import TINY_CONFIG, tiny_source
+from support.models import TINY_CONFIG, drop_patches, tiny_source
 
 
 @pytest.fixture
@@ -44,6 +44,19 @@ def test_two_first_uses_export_once_and_later_ones_need_no_weights(hub, tiny_mod
     assert first.manifest.fingerprint == ModelFolder.open(tiny_model).manifest.fingerprint
     (hub / "open_clip_model.safetensors").unlink()
     assert first == second == resolve_model("hf-hub:someone/tiny")
+
+
+def test_a_cached_export_without_patches_serves_until_it_can_be_made_again(hub, tiny_model, caplog):
+    old = ModelFolder.open(tiny_model).copy_to(cache_path() / "models/hf-hub--someone--tiny")
+    drop_patches(old.path)
+    weights = hub / "open_clip_model.safetensors"
+    away = weights.rename(hub.parent / "away")
+    assert resolve_model("hf-hub:someone/tiny").manifest.patch_grid == 0
+    assert "has no patch tokens. Cannot fetch" in caplog.text
+
+    away.rename(weights)
+    new = resolve_model("hf-hub:someone/tiny").manifest
+    assert (new.patch_grid, new.fingerprint) == (4, old.manifest.fingerprint)
 
 
 def test_a_model_without_its_weights_is_never_served_untrained(hub):

@@ -35,7 +35,8 @@ def test_only_a_picture_with_wholly_black_bars_takes_the_shortcut(real_model, to
 
 def test_wide_frames_stay_faithful(real_model):
     reference = ModelFolder.open(real_model).reference()
-    vectors = CpuEngine(real_model / image_graph("int8")).run(reference.pixels[1::2])
+    engine = CpuEngine(real_model / image_graph("int8"))
+    (vectors,) = engine.run(reference.pixels[1::2], ["vectors"])
     assert cosines(vectors, reference.image_vectors[1::2]).min() >= PARITY
 
 

@@ -10,18 +10,19 @@ from egzsl_daemon.errors import UserError
 from egzsl_daemon.model.ios.text_weights import load_text_tower
 from egzsl_export import image_graphs
 from egzsl_export.exporter import write_folder
+from egzsl_export.patches import projection
 from egzsl_export.source import load_source
-from support.models import export_tiny, tiny_source
+from support.models import export_tiny, open_clip_patches, tiny_source
 
 SHAPES = {
-    "clip": {},
-    "gelu, with pixels left over": {"quick_gelu": False, "vision": {"patch_size": 14}},
+    "clip": {"vision": {"layers": 3}},
+    "gelu, with pixels left over": {"quick_gelu": False, "vision": {"patch_size": 14, "layers": 3}},
     "siglip": {
         "dimension": 48,
         "quick_gelu": False,
         "vision": {
             "timm_model_name": "vit_base_patch16_siglip_224",
-            "timm_model_kwargs": {"embed_dim": 48, "depth": 2, "num_heads": 2},
+            "timm_model_kwargs": {"embed_dim": 48, "depth": 3, "num_heads": 2},
             "timm_pool": "map",
             "timm_proj": "none",
         },
@@ -61,12 +62,26 @@ def test_each_graph_matches_open_clip_at_any_batch_size(exported, graph, toleran
     images = (pixels / 255 - folder.manifest.mean) / folder.manifest.std
     images = torch.tensor(images, dtype=torch.float32).permute(0, 3, 1, 2)
     expected = model.encode_image(images, normalize=True).detach()
+    expected_patches = open_clip_patches(model, folder.manifest, pixels, blocks=(2, 2))
+    assert expected_patches.shape[1:] == folder.manifest.outputs["patches"]
     session = open_session(folder.path / graph, 1)
     # Only the CPU runs int8, and it takes pictures one by one.
     for count in (1,) if "int8" in graph else (1, 2, 6):
         batches = np.split(pixels, len(pixels) // count)
-        vectors = np.concatenate([session.run(None, {"pixels": each})[0] for each in batches])
+        results = [session.run(None, {"pixels": each}) for each in batches]
+        vectors, patches = map(np.concatenate, zip(*results, strict=True))
         np.testing.assert_allclose(vectors, expected, atol=tolerance)
+        # Every second picture is 16:9, and int8 may skip the cells of its bars.
+        whole = slice(None, None, 2 if "int8" in graph else 1)
+        np.testing.assert_allclose(patches[whole], expected_patches[whole], atol=tolerance)
+
+
+def test_the_projection_of_patches_never_changes():
+    axes = projection(768)
+    np.testing.assert_allclose(axes.T @ axes, np.eye(128), atol=1e-5)
+    np.testing.assert_allclose(
+        axes[[0, 400, 767], [0, 64, 127]], [-0.0045, -0.04109, 0.00088], atol=1e-5
+    )
 
 
 def test_the_text_tower_is_the_same_in_onnx_and_back_in_torch(exported):

@@ -9,6 +9,7 @@ from egzsl_daemon.encoder.folder import PARITY, ModelFolder, cosines
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.media.decode import read_pixels
+from support.models import open_clip_patches
 
 
 @pytest.fixture(scope="module")
@@ -27,16 +28,23 @@ def frames():
     return jpegs
 
 
-def test_wide_frames_match_open_clips_own_pipeline(encoder, frames):
+@pytest.fixture(scope="module")
+def original():
     import open_clip
-    import torch
 
     model, _, preprocess = open_clip.create_model_and_transforms(
         "ViT-B-16-quickgelu", "openai", image_resize_mode="longest"
     )
+    return model.eval(), preprocess
+
+
+def test_wide_frames_match_open_clips_own_pipeline(encoder, frames, original):
+    import torch
+
+    model, preprocess = original
     with torch.inference_mode():
         images = torch.stack([preprocess(Image.open(io.BytesIO(frame))) for frame in frames])
-        expected = model.eval().encode_image(images, normalize=True).numpy()
+        expected = model.encode_image(images, normalize=True).numpy()
     vectors = encoder.encode(np.stack([read_pixels(frame, 224) for frame in frames]))
     assert encoder.precision == "int8"
     assert encoder.folder.manifest.text.activation == "quick_gelu"
@@ -44,6 +52,17 @@ def test_wide_frames_match_open_clips_own_pipeline(encoder, frames):
 
     names = TextEncoder(encoder.folder).encode(["a cat", "coins", "a rocket"])
     assert (vectors @ names.T).argmax(axis=1).tolist() == [0, 1, 2]
+
+
+def test_patches_are_open_clips_cell_for_cell_with_bars_and_without(encoder, original):
+    photo_and_wide = encoder.folder.reference().pixels[:2]
+    expected = open_clip_patches(original[0], encoder.folder.manifest, photo_and_wide, (6, 8))
+    vectors, patches = encoder.encode_with_patches(photo_and_wide)
+    np.testing.assert_array_equal(vectors, encoder.encode(photo_and_wide))
+    agreement = (patches * expected).sum(axis=2).reshape(2, 14, 14) / 2
+    for cells in (agreement[0], agreement[1, 3:11]):
+        assert cells.mean() > 0.99
+        assert np.quantile(cells, 0.05) > 0.97
 
 
 def test_a_picture_gets_the_same_vector_alone_and_in_company(encoder):

@@ -51,7 +51,8 @@ def _write(model: str, target: Path) -> "ModelFolder":
     from egzsl_daemon.encoder.models import resolve_model
 
     with suppress(UserError):
-        if (present := ModelFolder.open(target)).manifest.name == model:
+        present = ModelFolder.open(target)
+        if present.manifest.name == model and present.manifest.patch_grid:
             return present  # With no need of the network, which this host may lack.
     try:
         target.mkdir(parents=True, exist_ok=True)
@@ -63,12 +64,13 @@ def _write(model: str, target: Path) -> "ModelFolder":
 
 
 def _rows(exported: "ModelFolder", checked: "Check | None") -> list[tuple[str, str]]:
-    manifest = exported.manifest
+    manifest, grid = exported.manifest, exported.manifest.patch_grid
     graphs = ", ".join(f"{precision} {cosine:.4f}" for precision, cosine in manifest.parity.items())
     rows = [
         ("Model", f"{manifest.name}, fingerprint {manifest.fingerprint}"),
         ("Folder", f"{exported.path} ({sum(manifest.files.values()) / 1e6:,.0f} MB)"),
         ("Cosine at export", graphs),
+        ("Patch tokens", f"{grid} x {grid}" if grid else "none, so no anomaly scores"),
     ]
     if checked:
         rows += [

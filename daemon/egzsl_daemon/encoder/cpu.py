@@ -1,5 +1,6 @@
 """The image graph on the CPU."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from onnxruntime import InferenceSession
 
 from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.encoder.cores import usable_cores
+from egzsl_daemon.encoder.folder import Output
 from egzsl_daemon.encoder.runtime import open_session
 
 
@@ -26,16 +28,15 @@ class CpuEngine:
         self.provider: str = self._one_core.get_providers()[0]
         self.batch_size = 8 * self._cores
 
-    def run(self, pixels: Pixels) -> Floats:
+    def run(self, pixels: Pixels, outputs: Sequence[Output]) -> list[Floats]:
         left_over = len(pixels) % self._cores
         side_by_side = len(pixels) - (left_over if left_over**2 <= self._cores else 0)
         # Threads for this call alone, so that frames never queue behind a lesson's shots.
         with ThreadPoolExecutor(self._cores, thread_name_prefix="encode") as workers:
-            vectors = list(workers.map(partial(_run, self._one_core), pixels[:side_by_side]))
-        vectors += [_run(self._all_cores, picture) for picture in pixels[side_by_side:]]
-        return np.concatenate(vectors)
+            parts = list(workers.map(partial(_run, self._one_core, outputs), pixels[:side_by_side]))
+        parts += [_run(self._all_cores, outputs, picture) for picture in pixels[side_by_side:]]
+        return [np.concatenate(output) for output in zip(*parts, strict=True)]
 
 
-def _run(session: InferenceSession, picture: Pixels) -> Floats:
-    vector: Floats = session.run(None, {"pixels": picture[None]})[0]
-    return vector
+def _run(session: InferenceSession, outputs: Sequence[Output], picture: Pixels) -> list[Floats]:
+    return list(session.run(outputs, {"pixels": picture[None]}))

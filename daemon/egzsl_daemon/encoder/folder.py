@@ -30,6 +30,7 @@ EXACT = 0.9999
 """An fp32 graph that scores less computes something else."""
 
 Precision = Literal["int8", "fp16", "fp32"]
+Output = Literal["vectors", "patches"]
 Activation = Literal["quick_gelu", "gelu", "gelu_tanh"]
 
 
@@ -59,12 +60,23 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     mean: tuple[float, ...]
     std: tuple[float, ...]
     framing: str
+    patch_grid: int = 0
+    """Cells a side of the image graphs' `patches` output. 0 if they have no such output."""
+    patch_width: int = 0
     text: TextShape
     parity: dict[Precision, float]
     """The image graphs in the folder, each with its mean cosine to open_clip at export."""
     reference_texts: list[str]
     files: dict[str, int]
     """Sizes in bytes, to tell an incomplete copy."""
+
+    @property
+    def outputs(self) -> dict[Output, tuple[int, ...]]:
+        """What the image graphs give, with its shape for one picture."""
+        shapes: dict[Output, tuple[int, ...]] = {"vectors": (self.dimension,)}
+        if self.patch_grid:
+            shapes["patches"] = (self.patch_grid**2, self.patch_width)
+        return shapes
 
 
 @dataclass(frozen=True)

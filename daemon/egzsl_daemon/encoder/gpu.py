@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 
 from egzsl_daemon.arrays import Floats, Pixels
-from egzsl_daemon.encoder.folder import Manifest
+from egzsl_daemon.encoder.folder import Manifest, Output
 from egzsl_daemon.encoder.models import cache_path
 from egzsl_daemon.encoder.runtime import SWAP_WHEELS, Provider, open_session
 from egzsl_daemon.errors import UserError
@@ -140,16 +140,16 @@ class BoundEngine:
         self._lock = threading.Lock()
         self._slots = [_Slot(self._session, size, manifest, device) for size in BATCH_SIZES]
         for slot in self._slots:
-            slot.run(slot.padded)
+            slot.run(slot.padded, [])
 
-    def run(self, pixels: Pixels) -> Floats:
+    def run(self, pixels: Pixels, outputs: Sequence[Output]) -> list[Floats]:
         parts = []
         for start in range(0, len(pixels), self.batch_size):
             batch = pixels[start : start + self.batch_size]
             slot = next(slot for slot in self._slots if len(slot.padded) >= len(batch))
             with self._lock:
-                parts.append(slot.run(batch))
-        return np.concatenate(parts)
+                parts.append(slot.run(batch, outputs))
+        return [np.concatenate(output) for output in zip(*parts, strict=True)]
 
 
 class _Slot:
@@ -162,15 +162,20 @@ class _Slot:
         self.padded = np.zeros((size, manifest.image_size, manifest.image_size, 3), np.uint8)
         self._session = session
         self._input = allocate(self.padded.shape, np.uint8, device)
-        self._output = allocate((size, manifest.dimension), np.float32, device)
+        self._outputs = {
+            name: allocate((size, *shape), np.float32, device)
+            for name, shape in manifest.outputs.items()
+        }
         self._binding = session.io_binding()
         self._binding.bind_ortvalue_input("pixels", self._input)
-        self._binding.bind_ortvalue_output("vectors", self._output)
+        for name, output in self._outputs.items():
+            self._binding.bind_ortvalue_output(name, output)
 
-    def run(self, pixels: Pixels) -> Floats:
+    def run(self, pixels: Pixels, outputs: Sequence[Output]) -> list[Floats]:
+        """Outputs that are not asked for stay on the device."""
         self.padded[: len(pixels)] = pixels
         self._input.update_inplace(self.padded)
         self._binding.synchronize_inputs()
         self._session.run_with_iobinding(self._binding)
         self._binding.synchronize_outputs()
-        return np.array(self._output.numpy()[: len(pixels)])
+        return [np.array(self._outputs[name].numpy()[: len(pixels)]) for name in outputs]

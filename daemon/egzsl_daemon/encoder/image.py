@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, Protocol
@@ -13,7 +13,14 @@ from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.choices import Device
 from egzsl_daemon.encoder import gpu
 from egzsl_daemon.encoder.cpu import CpuEngine
-from egzsl_daemon.encoder.folder import TENSORRT_GRAPH, ModelFolder, Precision, cosines, image_graph
+from egzsl_daemon.encoder.folder import (
+    TENSORRT_GRAPH,
+    ModelFolder,
+    Output,
+    Precision,
+    cosines,
+    image_graph,
+)
 from egzsl_daemon.encoder.runtime import cause, require_one_wheel
 from egzsl_daemon.errors import UserError
 
@@ -30,7 +37,7 @@ class Engine(Protocol):
     provider: str
     batch_size: int
 
-    def run(self, pixels: Pixels) -> Floats: ...
+    def run(self, pixels: Pixels, outputs: Sequence[Output]) -> list[Floats]: ...
 
 
 @dataclass(frozen=True)
@@ -63,13 +70,24 @@ class ImageEncoder:
 
     def encode(self, pixels: Pixels) -> Floats:
         """Unit rows for pictures of shape [N, size, size, 3]. No row depends on another."""
+        return self._run(pixels, ["vectors"])[0]
+
+    def encode_with_patches(self, pixels: Pixels) -> tuple[Floats, Floats | None]:
+        """Also the tokens [N, cells, width] of the grid, row by row, if the folder gives them."""
+        if not self.folder.manifest.patch_grid:
+            return self.encode(pixels), None
+        vectors, patches = self._run(pixels, ["vectors", "patches"])
+        return vectors, patches
+
+    def _run(self, pixels: Pixels, outputs: Sequence[Output]) -> list[Floats]:
         if len(pixels) == 0:
-            return np.empty((0, self.folder.manifest.dimension), np.float32)
+            shapes = self.folder.manifest.outputs
+            return [np.empty((0, *shapes[name]), np.float32) for name in outputs]
         while True:
             engine = self._engine
-            vectors = engine.run(pixels)
-            if np.isfinite(vectors).all():
-                return vectors
+            results = engine.run(pixels, outputs)
+            if all(np.isfinite(result).all() for result in results):
+                return results
             with self._switching:
                 if engine is self._engine:
                     log.warning("The %s encoder overflowed, so it is given up", self.precision)
@@ -124,7 +142,7 @@ class ImageEncoder:
 
     def _check(self, engine: Engine) -> None:
         reference = self.folder.reference()
-        vectors = engine.run(reference.pixels[:_START_PHOTOS])
+        (vectors,) = engine.run(reference.pixels[:_START_PHOTOS], ["vectors"])
         cosine = cosines(vectors, reference.image_vectors[:_START_PHOTOS]).mean()
         if cosine < _START_COSINE:
             raise UserError(f"its cosine to the reference vectors is only {cosine:.3f}")

@@ -1,5 +1,6 @@
 """From the value of `--model` to an exported folder, exporting on first use."""
 
+import logging
 import re
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from egzsl_daemon.encoder.folder import ModelFolder
 from egzsl_daemon.errors import UserError
 
 __all__ = ["ModelFolder", "cache_path", "resolve_model"]
+
+log = logging.getLogger(__name__)
 
 _MODEL_NAME = re.compile(r"(hf-hub:)?\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 
@@ -34,18 +37,26 @@ def resolve_model(name: str) -> ModelFolder:
         )
     cached = cache_path() / "models" / re.sub("[:/]", "--", name)
     with suppress(UserError):
-        return ModelFolder.open(cached)
-    if find_spec("open_clip") is None:
-        raise UserError(
-            f"Exporting {name} needs open_clip and torch, which this installation leaves out. "
-            "Run `egzsl-daemon export FOLDER` elsewhere and pass that folder as --model."
-        )
-    _export(name, cached)
+        if (folder := ModelFolder.open(cached)).manifest.patch_grid:
+            return folder
+    try:
+        _export(name, cached)
+    except UserError as error:
+        with suppress(UserError):
+            folder = ModelFolder.open(cached)
+            log.warning("Using an export of %s that has no patch tokens. %s", name, error)
+            return folder
+        raise
     return ModelFolder.open(cached)
 
 
 def _export(name: str, target: Path) -> None:
     """In a child, which takes torch's memory with it and stops when its stdin closes."""
+    if find_spec("open_clip") is None:
+        raise UserError(
+            f"Exporting {name} needs open_clip and torch, which this installation leaves out. "
+            "Run `egzsl-daemon export FOLDER` elsewhere and pass that folder as --model."
+        )
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "egzsl_export", name, str(target)],
         stdin=subprocess.PIPE,

@@ -8,7 +8,7 @@ FOLDER holds one embeddings file a data set, in the format that `egzsl-daemon ev
 import argparse
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -58,8 +58,8 @@ def calibration_error(scores, right):
     return np.abs(np.bincount(bins, scores - right)).sum() / len(scores)
 
 
-def auroc(known, open_set):
-    return mannwhitneyu(known, open_set).statistic / (len(known) * len(open_set))
+def auroc(known, unknown):
+    return mannwhitneyu(known, unknown).statistic / (len(known) * len(unknown))
 
 
 def few_shots(sets, options):
@@ -90,13 +90,13 @@ def few_shots(sets, options):
         row(title, values)
 
 
-def gains(sets, start, order, seeds, evolve="guarded", config=None):
+def gains(sets, start, order, seeds, new_learner=Learner):
     """Evolved less frozen, for each measure and set: the mean over the seeds."""
     table = defaultdict(lambda: np.zeros(len(sets)))
     for column, data in enumerate(sets.values()):
         for seed in range(seeds):
             stream = arrange(data, order, seed)
-            learner = Learner(base(stream.data, start), evolve, config)
+            learner = new_learner(base(stream.data, start))
             figures = summarise(play(learner, stream), learner, stream, start, order)
             for key in NOTES:
                 if figures.get(f"{key}frozen") is not None and (key != "h_" or order == "shuffled"):
@@ -155,7 +155,8 @@ def paper(sets, options):
     heading("From names", sets)
     cases = [("paper", "shuffled"), ("paper", "runs"), *((name, "shuffled") for name in ABLATIONS)]
     for name, order in cases:
-        table = gains(sets, "names", order, options.seeds, "paper", ABLATIONS.get(name))
+        new_learner = partial(Learner, evolve="paper", config=ABLATIONS.get(name))
+        table = gains(sets, "names", order, options.seeds, new_learner)
         row(f"`{name}`, `{order}`", table[""], "+.1f")
 
 

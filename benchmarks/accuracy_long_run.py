@@ -28,18 +28,18 @@ REGIMES = (
 )
 
 
-class KafkaConfig:
-    def __init__(self, data, open_set, seed):
+class Site:
+    def __init__(self, data, strangers, seed):
         self.random = np.random.default_rng(seed)
         rows = self.random.permutation(len(data.test_y))
         self.probe, pool = np.array_split(rows, 2)
-        self.x = np.concatenate([data.test_x[pool], open_set.test_x])
-        self.y = np.concatenate([data.test_y[pool], np.full(len(open_set.test_y), -1)])
+        self.x = np.concatenate([data.test_x[pool], strangers.test_x])
+        self.y = np.concatenate([data.test_y[pool], np.full(len(strangers.test_y), -1)])
         self.classes = self.random.permutation(np.unique(data.test_y[pool]))
         self.rows = {c: np.flatnonzero(self.y == c) for c in (-1, *self.classes)}
         dimension = self.x.shape[1]
         self.noise = unit(self.random.standard_normal((20_000, dimension), np.float32))
-        self.direction = unit(open_set.test_x.mean(axis=0) - data.test_x.mean(axis=0))
+        self.direction = unit(strangers.test_x.mean(axis=0) - data.test_x.mean(axis=0))
 
     def batch(self, regime):
         rank = np.arange(len(self.classes))
@@ -68,7 +68,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     data = Dataset.load(options.known)
-    kafka = KafkaConfig(data, Dataset.load(options.open_set), options.seed)
+    site = Site(data, Dataset.load(options.strangers), options.seed)
     text = TextEncoder(resolve_model(data.model))
     learner = Learner(teach(starting_lesson(data, options.start), text))
 
@@ -77,13 +77,13 @@ def main():
     for regime in REGIMES:
         right = []
         for _ in range(options.frames // len(REGIMES) // BATCH):
-            x, labels = kafka.batch(regime)
+            x, labels = site.batch(regime)
             seen += BATCH
-            answers = answer_then_learn(learner, kafka.drifted(x, seen / options.frames))
+            answers = answer_then_learn(learner, site.drifted(x, seen / options.frames))
             right.append((np.stack([answers.frozen, answers.top[:, 0]]) == labels)[:, labels >= 0])
         frozen, evolved = 100 * np.concatenate(right, axis=1).mean(axis=1)
-        probe = learner.answer(kafka.drifted(data.test_x[kafka.probe], seen / options.frames))
-        truth = data.test_y[kafka.probe]
+        probe = learner.answer(site.drifted(data.test_x[site.probe], seen / options.frames))
+        truth = data.test_y[site.probe]
         gain = 100 * (np.mean(probe.top[:, 0] == truth) - np.mean(probe.frozen == truth))
         cells = f"{seen:,}", regime, f"{frozen:.1f}", f"{evolved - frozen:+.1f}", f"{gain:+.1f}"
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -10,33 +10,35 @@ import argparse
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from accuracy import gains, heading, row
 
+from egzsl_daemon.adaptation.config import AdaptationConfig
+from egzsl_daemon.adaptation.guarded import GuardedEvolution
+from egzsl_daemon.adaptation.learner import Learner
 from egzsl_daemon.evaluation.dataset import Dataset
 
 CASES = (("names", "shuffled"), ("names", "runs"), ("shots", "shuffled"))
 CANDIDATES = {
-    "fit.FRAMES_WEIGHT": (0.2, 0.45),
-    "fit.TAUGHT_WEIGHT": (0.6, 1.0),
-    "fit.NAME_FIRMNESS": (0.7, 1.0),
-    "fit.MEAN_STRENGTH": (2.0, 8.0),
-    "fit.RIDGE": (0.15, 0.6),
-    "fit.STICKY_ROUNDS": (3,),
-    "pseudo_labels.SHARPENING": (1.0, 2.0),
-    "residual.FEW_FRAMES": (15,),
+    "frames_weight": (0.2, 0.45),
+    "base_weight": (0.6, 1.0),
+    "name_balancing": (0.7, 1.0),
+    "prior_frames": (2.0, 8.0),
+    "ridge": (0.15, 0.6),
 }
+
+
+class ConfiguredLearner(Learner):
+    def reset(self):
+        self._evolution = GuardedEvolution(self._base, self._config)
 
 
 def score(sets, seeds, candidate):
     """Each set's gain, as the mean over the cases."""
-    if candidate is None:
-        return np.mean([gains(sets, *case, seeds)[""] for case in CASES], axis=0)
-    name, value = candidate
-    with patch(f"egzsl_daemon.adaptation.{name}", value):
-        return score(sets, seeds, None)
+    config = AdaptationConfig(**dict([candidate] if candidate else []))
+    new_learner = partial(ConfiguredLearner, config=config)
+    return np.mean([gains(sets, *case, seeds, new_learner)[""] for case in CASES], axis=0)
 
 
 def main():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from egzsl_daemon.adaptation.averages import MovingAverages
+from egzsl_daemon.adaptation.config import AdaptationConfig
 from egzsl_daemon.adaptation.fit import AdaptationFit
 from egzsl_daemon.adaptation.learner import Learner
 from egzsl_daemon.adaptation.replay_buffer import CAPACITY
@@ -19,8 +20,8 @@ def test_full_and_incremental_estimates_agree_with_few_classes_and_a_full_memory
     world = World(classes=3, noise=1.2)
     base, (x, _) = world.teach(5), world.stream(CAPACITY)
     cameras, start = np.zeros(CAPACITY, np.int64), CAPACITY - 512
-    full = AdaptationFit(base, x, cameras, lagging=False)
-    stepped = AdaptationFit(base, x[:start], cameras[:start], lagging=False)
+    full = AdaptationFit(base, x, cameras, False, AdaptationConfig())
+    stepped = AdaptationFit(base, x[:start], cameras[:start], False, AdaptationConfig())
     for end in range(start + 16, CAPACITY + 1, 16):
         stepped.extend(x[end - 48 : end], cameras[:48], new=16)
     assert stepped.averages.counts == pytest.approx(full.averages.counts, rel=0.05)

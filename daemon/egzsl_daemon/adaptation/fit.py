@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egzsl_daemon.adaptation.averages import MovingAverages
+from egzsl_daemon.adaptation.config import AdaptationConfig
 from egzsl_daemon.adaptation.pseudo_labels import Tracks, balance, select
 from egzsl_daemon.adaptation.residual import (
     Evidence,
@@ -28,39 +29,33 @@ from egzsl_daemon.model.linear import Linear
 
 # A wrongly labelled run moves its class's mean, and would confirm itself in a second round.
 SHUFFLED_ROUNDS, SKEWED_ROUNDS, STICKY_ROUNDS = 3, 2, 1
-# The proposed logits are a weighted sum of the taught ones and the frames' own. The frames get
-# more weight where their margins would otherwise be too small to have a say.
-TAUGHT_WEIGHT, FRAMES_WEIGHT = 0.8, 0.3
-# How firmly pseudo-labels are balanced. A name is more often biased than shots are.
-NAME_FIRMNESS, SHOT_FIRMNESS = 0.85, 0.4
-# How far labels follow the classes' shares instead, on a stream that really is skewed.
-SKEW_PRIOR = 0.85
 # The stickiness from which frames count as coming in runs.
 IN_RUNS = 0.6
-MEAN_STRENGTH = 4.0
 SPHERE_STRENGTH = 100
-RIDGE = 0.3
 SAMPLE = 512
 RECENT = 256
 # The in-distribution score from which a frame has full weight.
 TYPICAL = 2.5
-# EGZSL's m1: a class's mean is an exponential moving average over its frames.
-MOMENTUM = 0.99
 
 
 class AdaptationFit:
     def __init__(
-        self, base: BaseClassifier, x: Floats, cameras: NDArray[np.int64], lagging: bool
+        self,
+        base: BaseClassifier,
+        x: Floats,
+        cameras: NDArray[np.int64],
+        lagging: bool,
+        config: AdaptationConfig,
     ) -> None:
         """`lagging` says that the frames are a slow sample, which trails the stream."""
-        self._base = base
+        self._base, self._config = base, config
         self._shots = base.shots or Sums.of(
             x[:0], base.training_set.labels, len(base.class_ids), origin=x.mean(axis=0)
         )
         frozen, offsets = base.linear(x), x - self._shots.origin
         bare = self._shots.counts == 0
         covariance = self._overall_covariance(offsets)
-        ridge = RIDGE + SPHERE_STRENGTH / (len(x) + float(self._shots.counts.sum()))
+        ridge = config.ridge + SPHERE_STRENGTH / (len(x) + float(self._shots.counts.sum()))
         variance = float(np.trace(covariance)) / len(covariance) + 1e-10
         self._whiten = whitening(covariance, ridge * variance)
         tracks = Tracks.measure(cameras, frozen)
@@ -73,10 +68,10 @@ class AdaptationFit:
             grounding=grounding(base.names, covariance) if bare.any() else 1.0,
         )
         # In runs, the last hundred frames of a class can be a single visit, so it remembers more.
-        momentum = 1 - (1 - MOMENTUM) * (1 - tracks.stickiness)
+        momentum = 1 - (1 - config.momentum) * (1 - tracks.stickiness)
         no_frames = MovingAverages.empty(len(bare), x.shape[1], momentum)
         self._by_name = _back_to_names(base, bare, x, frozen)
-        firmness = np.where(bare, NAME_FIRMNESS, SHOT_FIRMNESS).astype(np.float32)
+        firmness = np.where(bare, config.name_balancing, config.shot_balancing).astype(np.float32)
         firmness *= self._evidence.breadth
         logits = frozen + self._by_name(x)
         looks = looks_of(x, covariance, variance)
@@ -95,7 +90,7 @@ class AdaptationFit:
             if done:
                 logits = frozen + self.residual.change(x)
             self._offsets = balance(logits, firmness * bias, shares)
-            self._offsets += SKEW_PRIOR * (1 - bias) * np.log(self.found + 2)
+            self._offsets += config.skew_prior * (1 - bias) * np.log(self.found + 2)
             labels = tracks.label(logits + self._offsets)
             self._visits = Visits(base.training_set, self._shots, tracks, x, labels)
             labels = select(labels)
@@ -107,8 +102,8 @@ class AdaptationFit:
             self._evidence = replace(self._evidence, repeats=self._views * shares.mean())
             self.averages = no_frames.after(offsets, labels, typical)
             frames = self._discriminant(self._shots)
-            say = TAUGHT_WEIGHT * self._evidence.margin / (_margin(frames(x[-SAMPLE:])) + 0.5)
-            self._weight = max(FRAMES_WEIGHT, say)
+            say = config.base_weight * self._evidence.margin / (_margin(frames(x[-SAMPLE:])) + 0.5)
+            self._weight = max(config.frames_weight, say)
             self.residual = self._residual(base.linear, frames)
 
     @property
@@ -141,7 +136,7 @@ class AdaptationFit:
         return self._residual(linear, self._discriminant(shots))
 
     def _residual(self, linear: Linear, frames: Linear) -> Residual:
-        proposed = (linear + self._by_name) * TAUGHT_WEIGHT + frames * self._weight
+        proposed = (linear + self._by_name) * self._config.base_weight + frames * self._weight
         worth = self._visits.frame_worth()
         return self._evidence.revise(proposed - linear, self.found, self._balanced, worth)
 
@@ -152,7 +147,7 @@ class AdaptationFit:
         middle = sums.sum(axis=0) / counts.sum()
         kernel_factors = self._base.names.kernel_factors
         means, _ = posterior_means(
-            kernel_factors, counts, sums - np.outer(counts, middle), MEAN_STRENGTH
+            kernel_factors, counts, sums - np.outer(counts, middle), self._config.prior_frames
         )
         return discriminant(means, shots.origin + middle, self._whiten)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from egzsl_daemon.adaptation.config import AdaptationConfig
 from egzsl_daemon.adaptation.fit import AdaptationFit
 from egzsl_daemon.adaptation.gate import GateResult, evaluate_gate
 from egzsl_daemon.adaptation.method import Progress
@@ -29,14 +30,16 @@ PARKED_LOGITS, PARKED_SHARE = 3, 0.25
 
 
 def fit_and_gate(
-    base: BaseClassifier, replay: ReplayBuffer
+    base: BaseClassifier, replay: ReplayBuffer, config: AdaptationConfig
 ) -> tuple[AdaptationFit | None, GateResult | None]:
     """A pure function. There is no fit without enough frames, or if it fails the gate."""
     # A lesson may have made some frames unknown. Only the linear head steers evolution.
     known = Classifier(replace(base, head=None)).answer(replay.x).known
     if known.sum() < LEAST_FRAMES:
         return None, None
-    fit = AdaptationFit(base, replay.x[known], replay.cameras[known], replay.rate < LAGGING_RATE)
+    fit = AdaptationFit(
+        base, replay.x[known], replay.cameras[known], replay.rate < LAGGING_RATE, config
+    )
     result = evaluate_gate(base, fit)
     if result and result.worse:
         # Shots cover all classes alike, so favouring the common ones always costs them some.
@@ -46,7 +49,8 @@ def fit_and_gate(
 
 
 class GuardedEvolution:
-    def __init__(self, base: BaseClassifier) -> None:
+    def __init__(self, base: BaseClassifier, config: AdaptationConfig | None = None) -> None:
+        self._config = config or AdaptationConfig()
         self.gate_result: GateResult | None = None
         self._replay = ReplayBuffer(base.weights.shape[1])
         self._unreported: str | None = None
@@ -127,7 +131,7 @@ class GuardedEvolution:
     def _fit_afresh(self) -> None:
         was_worse = self.gate_result and self.gate_result.worse
         self._replay.trim()
-        self._fit, self.gate_result = fit_and_gate(self._base, self._replay)
+        self._fit, self.gate_result = fit_and_gate(self._base, self._replay, self._config)
         self._since_step = self._since_fit = 0
         if (result := self.gate_result) and result.worse and not was_worse:
             self._unreported = (

@@ -5,18 +5,21 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 import pytest
 import typer
 
 from egzsl_daemon.cli.app import app
+from egzsl_daemon.messages.commands import Command
 from egzsl_daemon.messages.labels import parse_command
 from egzsl_daemon.messages.outputs import LabelEvent, ModelEvent, Prediction
 from support.pictures import photo
 from support.rig import until
 
 ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 MESSAGES = (ROOT / "docs/messages.md").read_text()
 
 
@@ -47,7 +50,7 @@ def test_the_sample_messages_are_the_real_ones():
         again = msgspec.json.encode(msgspec.json.decode(sample, type=shape))
         assert msgspec.json.decode(again) == msgspec.json.decode(sample)
     commands = re.findall(r'`(\{"op".*?\})`', MESSAGES)
-    assert len({type(parse_command(command.encode())) for command in commands}) == 10
+    assert {type(parse_command(each.encode())) for each in commands} == set(get_args(Command))
 
 
 def test_every_option_of_run_is_documented_and_has_its_variable():
@@ -59,7 +62,23 @@ def test_every_option_of_run_is_documented_and_has_its_variable():
         assert option.envvar == "EGZSL" + flag[1:].replace("-", "_").upper()
 
 
-def test_links_between_pages_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_between_pages_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = ("benchmarks", "daemon", "export", "tests")
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*.py")]
+
+    for name in re.findall(r"[\w/]+\.py\b", page.read_text()):
+        assert any(file.match(name) for file in files), name

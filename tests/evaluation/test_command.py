@@ -10,7 +10,7 @@ from egzsl_daemon.adaptation.paper import ABLATIONS
 from egzsl_daemon.cli.evaluate import app, stream
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.evaluation import folders
+from egzsl_daemon.evaluation import picture_cache
 from support.world import World
 
 COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)}
@@ -67,7 +67,7 @@ def test_a_folder_is_encoded_once_and_plotted(evaluate, pictures, tmp_path, monk
     figures = json.loads(evaluate(*options, "--json"))
     assert figures == {"sessions": [100, 100], "avg": 100, "pd": 0, "nla": 100, "bma": 100}
 
-    monkeypatch.delattr(folders, "ImageEncoder")
+    monkeypatch.delattr(picture_cache, "ImageEncoder")
     assert "AVG 100.0" in evaluate(*options, "--plot", tmp_path / "sessions.png")
     assert Image.open(tmp_path / "sessions.png").width > 500
 

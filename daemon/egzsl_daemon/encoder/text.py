@@ -8,10 +8,10 @@ import numpy as np
 
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.encoder.cores import usable_cores
+from egzsl_daemon.encoder.disk_cache import DiskCache
 from egzsl_daemon.encoder.folder import TEXT_GRAPH, ModelFolder
 from egzsl_daemon.encoder.models import cache_path
 from egzsl_daemon.encoder.runtime import open_session
-from egzsl_daemon.encoder.text_cache import TextCache
 
 _TOKENS_A_BATCH = 1024
 
@@ -53,17 +53,19 @@ class TextEncoder:
         self.folder = folder
         self.dimension = folder.manifest.dimension
         self.logit_scale = folder.manifest.logit_scale
-        self._cache = TextCache(cache_path() / "texts" / f"{folder.manifest.fingerprint}.sqlite")
+        self._cache = DiskCache(cache_path() / "texts" / f"{folder.manifest.fingerprint}.sqlite")
         self._tower: TextTower | None = None
         self._loading = threading.Lock()
 
     def encode(self, texts: Sequence[str]) -> Floats:
         """One unit row for each text."""
         distinct = dict.fromkeys(texts)
-        found = self._cache.get(distinct)
+        found = {
+            text: np.frombuffer(row, np.float32) for text, row in self._cache.get(distinct).items()
+        }
         if missing := [text for text in distinct if text not in found]:
             for batch in self._loaded().batches(missing):
-                self._cache.put(batch)
+                self._cache.put({text: vector.tobytes() for text, vector in batch.items()})
                 found.update(batch)
         return np.array([found[text] for text in texts], np.float32).reshape(-1, self.dimension)
 

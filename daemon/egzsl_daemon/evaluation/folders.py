@@ -1,30 +1,21 @@
-"""A data set from folders of pictures, each encoded once and then found in a cache."""
+"""A data set from folders of pictures."""
 
-import hashlib
-import logging
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
-from egzsl_daemon.arrays import Floats, Indexes, Pixels
+from egzsl_daemon.arrays import Floats, Indexes
 from egzsl_daemon.choices import Device
-from egzsl_daemon.encoder.cores import usable_cores
 from egzsl_daemon.encoder.image import ImageEncoder
-from egzsl_daemon.encoder.models import ModelFolder, cache_path
-from egzsl_daemon.encoder.text_cache import TextCache
-from egzsl_daemon.errors import BadInputError, UserError
+from egzsl_daemon.encoder.models import ModelFolder
+from egzsl_daemon.errors import UserError
 from egzsl_daemon.evaluation.dataset import Dataset
-from egzsl_daemon.media.decode import read_pixels
+from egzsl_daemon.evaluation.picture_cache import cached_features
+from egzsl_daemon.media.decode import padded
 from egzsl_daemon.media.files import files_under, is_picture, visible
 from egzsl_daemon.text import class_key, class_name
-
-log = logging.getLogger(__name__)
-
-BATCH = 64
 
 Example = tuple[Path, str]
 """A picture and the name of its class."""
@@ -33,31 +24,12 @@ Example = tuple[Path, str]
 def encode_files(
     paths: Iterable[Path], model: ModelFolder, device: Device = "auto"
 ) -> dict[Path, Floats]:
-    """Leaves out, with a warning, those that cannot be read. The graph loads only on a miss."""
-    store = TextCache(cache_path() / "pictures" / f"{model.manifest.fingerprint}.sqlite")
-    encoder = cache(lambda: ImageEncoder(model, device))
-    vectors: dict[Path, Floats] = {}
+    def embeddings(encoder: ImageEncoder, pictures: Sequence[Image.Image]) -> Iterable[bytes]:
+        pixels = np.stack([padded(picture, model.manifest.image_size) for picture in pictures])
+        return (row.tobytes() for row in encoder.encode(pixels))
 
-    def look_up(path: Path) -> tuple[Path, str, Pixels] | None:
-        """The picture, if it has yet to be encoded."""
-        try:
-            key = hashlib.sha256(data := path.read_bytes()).hexdigest()
-            if not (found := store.get([key])):
-                return path, key, read_pixels(data, model.manifest.image_size)
-            vectors[path] = found[key]
-        except (OSError, BadInputError) as error:
-            log.warning("Left out %s: %s", path, error)
-        return None
-
-    remaining = iter(paths)
-    with ThreadPoolExecutor(usable_cores(), "decode") as decoders:
-        while batch := list(islice(remaining, BATCH)):
-            if misses := list(filter(None, decoders.map(look_up, batch))):
-                missed, keys, pixels = zip(*misses, strict=True)
-                encoded = encoder().encode(np.stack(pixels))
-                store.put(dict(zip(keys, encoded, strict=True)))
-                vectors.update(zip(missed, encoded, strict=True))
-    return vectors
+    found = cached_features(paths, model, device, "pictures", embeddings)
+    return {path: np.frombuffer(row, np.float32) for path, row in found.items()}
 
 
 def list_examples(folder: Path) -> list[Example]:

@@ -1,4 +1,4 @@
-"""Text vectors on disk, so that a restart encodes nothing twice."""
+"""What an encoder has computed, on disk, so that nothing is encoded twice."""
 
 import hashlib
 import logging
@@ -7,32 +7,28 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import numpy as np
-
-from egzsl_daemon.arrays import Floats
-
 log = logging.getLogger(__name__)
 
 
-class TextCache:
+class DiskCache:
     """Shared among processes. One that cannot be read or written is merely empty."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def get(self, texts: Iterable[str]) -> dict[str, Floats]:
-        found: dict[str, Floats] = {}
+    def get(self, keys: Iterable[str]) -> dict[str, bytes]:
+        found: dict[str, bytes] = {}
         try:
             with self._connect() as database:
-                for text in texts:
-                    rows = database.execute("SELECT vector FROM texts WHERE key = ?", [_key(text)])
-                    found.update((text, np.frombuffer(row[0], np.float32)) for row in rows)
+                for key in keys:
+                    rows = database.execute("SELECT vector FROM texts WHERE key = ?", [_hash(key)])
+                    found.update((key, row[0]) for row in rows)
         except (OSError, sqlite3.Error) as error:
             log.debug("Cannot read %s: %s", self._path, error)
         return found
 
-    def put(self, vectors: Mapping[str, Floats]) -> None:
-        rows = [(_key(text), vector.tobytes()) for text, vector in vectors.items()]
+    def put(self, values: Mapping[str, bytes]) -> None:
+        rows = [(_hash(key), value) for key, value in values.items()]
         try:
             with self._connect() as database:
                 database.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", rows)
@@ -47,5 +43,5 @@ class TextCache:
             yield database
 
 
-def _key(text: str) -> bytes:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+def _hash(key: str) -> bytes:
+    return hashlib.sha256(key.encode(errors="surrogatepass")).digest()

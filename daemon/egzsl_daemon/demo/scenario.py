@@ -11,7 +11,7 @@ import numpy as np
 from egzsl_daemon.clients.labels import LabelsClient
 from egzsl_daemon.clients.sources import Source, frame_record, frame_records
 from egzsl_daemon.demo.client import PATIENCE_SECONDS, DemoClient
-from egzsl_daemon.demo.scene import KNOWN_BY_NAME, NOVELTY, render
+from egzsl_daemon.demo.scene import KNOWN_BY_NAME, UNKNOWN_THING, render
 from egzsl_daemon.kafka.config import KafkaConfig
 from egzsl_daemon.media.decode import open_picture
 from egzsl_daemon.messages.record import Record
@@ -35,11 +35,12 @@ class Scenario:
         for thing in KNOWN_BY_NAME:
             self._show(thing)
         say("2. Something that it has never heard of comes into view.")
-        self._show(NOVELTY)
-        say(f"3. {SHOTS} photos of it go to {self._kafka.topics.labels.name}, labelled {NOVELTY}.")
-        self._teach(NOVELTY)
+        self._show(UNKNOWN_THING)
+        labels = self._kafka.topics.labels.name
+        say(f"3. {SHOTS} photos of it go to {labels}, labelled {UNKNOWN_THING}.")
+        self._teach(UNKNOWN_THING)
         say("4. New frames, with no restart.")
-        for thing in (NOVELTY, *KNOWN_BY_NAME):
+        for thing in (UNKNOWN_THING, *KNOWN_BY_NAME):
             self._show(thing)
         seconds = self._client.seconds
         median = statistics.median(seconds[1:]) * 1000  # the first waits to join the group
@@ -47,7 +48,7 @@ class Scenario:
 
     def play_scene(self) -> None:
         """Until interrupted."""
-        for thing in itertools.cycle((*KNOWN_BY_NAME, NOVELTY)):
+        for thing in itertools.cycle((*KNOWN_BY_NAME, UNKNOWN_THING)):
             for _ in range(SCENE_FPS * SECONDS_EACH):
                 self._client.ask(self._frame(thing))
                 time.sleep(1 / SCENE_FPS)

@@ -54,9 +54,9 @@ def _sprocket(draw: Draw) -> None:
 
 
 KNOWN_BY_NAME = ("cardboard box", "traffic cone", "red ball")
-NOVELTY = "sprocket"
+UNKNOWN_THING = "sprocket"
 _DRAWINGS: dict[str, Callable[[Draw], None]] = dict(
-    zip((*KNOWN_BY_NAME, NOVELTY), (_box, _cone, _ball, _sprocket), strict=True)
+    zip((*KNOWN_BY_NAME, UNKNOWN_THING), (_box, _cone, _ball, _sprocket), strict=True)
 )
 
 
@@ -79,8 +79,8 @@ def render(
     picture.paste("black", (left + 14, top + 12), shadow)
     picture.paste(sprite, (left, top), sprite)
 
-    cosine_per_logit = random.normal(0, 3, (frame[1], frame[0], 1))
-    lit = np.asarray(picture.resize(frame)) * random.uniform(0.9, 1.1) + cosine_per_logit
+    noise = random.normal(0, 3, (frame[1], frame[0], 1))
+    lit = np.asarray(picture.resize(frame)) * random.uniform(0.9, 1.1) + noise
     file = io.BytesIO()
     Image.fromarray(lit.clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=85)
     return file.getvalue()

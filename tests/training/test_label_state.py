@@ -285,3 +285,9 @@ def test_any_log_keeps_its_shots_under_any_classes_clocks_arrival_and_pruning(se
     assert len(log) < len(records)
     assert shots(replayed) == shots(fold(*records))
     assert replayed.sessions.keys() == fold(*records).sessions.keys()
+
+
+def test_undoing_a_lesson_leaves_a_shot_that_another_taught_in_its_midst():
+    nightly, corrected = Teaching("a", "1", lesson="nightly"), Teaching("b", "1", lesson="fix")
+
+    assert contents(fold(nightly, corrected, nightly, Undo(lesson="nightly"))) == {"b": ["1"]}

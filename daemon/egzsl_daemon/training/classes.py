@@ -102,7 +102,8 @@ class Classes:
     def undo(self, changes: list[Change]) -> None:
         before = {change.shot: change.earlier for change in reversed(changes)}
         for change in changes:
-            change.undone, change.earlier = True, before[change.shot]
+            # A shot that was removed and sent again goes back to where the session found it.
+            change.undone, change.earlier = True, change.earlier or before[change.shot]
         for shot in self.shots.keys() & before.keys():
             placed: Placement | None = self.shots[shot]
             while placed and placed.change.undone:

@@ -11,10 +11,11 @@ from egzsl_daemon.kafka.config import KafkaConfig
 from egzsl_daemon.kafka.reader import position, timestamp
 from egzsl_daemon.messages.commands import CameraSetup, Command, Forget, Rename, Rollback
 from egzsl_daemon.messages.labels import Label, parse_label
+from egzsl_daemon.messages.payload import headers_of
 from egzsl_daemon.messages.record import Record
 from egzsl_daemon.text import class_key
 from egzsl_daemon.training.entries import Entry, Position, Stream, Teaching, in_order
-from egzsl_daemon.training.forwarding import Origin, forwarded, origin_of
+from egzsl_daemon.training.forwarding import FAULT_HEADER, FirstOffset, forwarded, origin_of
 from egzsl_daemon.training.label_changelog import LabelChangelog
 from egzsl_daemon.training.label_state import LabelState
 from egzsl_daemon.training.label_store import LabelStore
@@ -25,7 +26,7 @@ BATCH = 64
 
 
 class LabelLog:
-    """It only reads. What to write in reply is left in `rejected`, `forwards` and `mirror`."""
+    """It only reads. What to write is left in `rejected`, `forwards` and `changelog`."""
 
     def __init__(
         self,
@@ -59,7 +60,7 @@ class LabelLog:
         self._unjudged: set[Position] = set()
         self._forwarded: dict[int, int] = {}
         self._idle_at: int | None = None
-        self._end = 0
+        self._end = self._max_bytes = 0
         self._so_far: LabelState | None = None
         """The log up to the record being read. Only a region's shot needs it."""
 
@@ -122,6 +123,7 @@ class LabelLog:
                 unread = self._end - old.next_offset
                 self._store.move_bookmark(replace(old, expired=old.expired + unread))
             self._forwarded, self._idle_at, self._end, self._so_far = {}, None, 0, None
+        self._max_bytes = self._topic_admin.largest_value(self._topic)
         self._state_id, self.topic_id = state_id, labels_id
 
     def _read_labels(self, timeout: float) -> bool:
@@ -139,7 +141,8 @@ class LabelLog:
             if partition == 0:
                 self._take(message)
             elif offset >= self._store.bookmark((facts.id, partition)).next_offset:
-                self.forwards.append(forwarded(message, self._topic.name, self._idle_at))
+                copy = forwarded(message, self._topic.name, self._idle_at, self._max_bytes)
+                self.forwards.append(copy)
                 self._forwarded[partition] = offset
         if messages:
             self._end = self._labels.bounds(0, cached=True)[1]
@@ -160,7 +163,7 @@ class LabelLog:
         try:
             origin = origin_of(message)
         except BadInputError as error:
-            origin, fault = Origin(0, sequence), str(error)
+            origin, fault = FirstOffset(0, sequence), str(error)
         places = {(self.topic_id, 0): sequence, (self.topic_id, origin.partition): origin.offset}
         for stream, offset in places.items():
             self._advance(stream, offset)
@@ -175,7 +178,7 @@ class LabelLog:
             if offset >= bookmark.next_offset:
                 self._store.move_bookmark(replace(bookmark, next_offset=offset + 1))
 
-    def _admit(self, message: Message, origin: Origin) -> None:
+    def _admit(self, message: Message, origin: FirstOffset) -> None:
         store, here = self._store, (self.topic_id, origin.partition, origin.offset)
         try:
             entry = store.entries.get(here) or self._entry(message, here, origin.since)
@@ -192,6 +195,8 @@ class LabelLog:
             self.rejected.append((here, why))
 
     def _entry(self, message: Message, here: Position, since: int | None) -> Entry:
+        if why := headers_of(message).get(FAULT_HEADER):
+            raise BadInputError(why[:500].decode(errors="replace"))
         parsed, sequence, time = parse_label(message), position(message)[1], timestamp(message)
         if isinstance(parsed, Label):
             cameras = self._cameras_before(sequence) if parsed.region else {}

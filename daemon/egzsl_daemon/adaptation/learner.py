@@ -1,10 +1,12 @@
 """The learning core that `run` and `evaluate` share: a base classifier, and evolution over it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from egzsl_daemon.adaptation.camera_heads import CameraEvolution
 from egzsl_daemon.adaptation.guarded import GuardedEvolution
 from egzsl_daemon.adaptation.method import Evolution, Progress
 from egzsl_daemon.adaptation.paper import PaperConfig, PaperEvolution
@@ -13,6 +15,7 @@ from egzsl_daemon.checkpoint.format import Shard
 from egzsl_daemon.choices import EvolveMode
 from egzsl_daemon.model.answers import Answers
 from egzsl_daemon.model.base_classifier import BaseClassifier
+from egzsl_daemon.model.cameras.patches import CameraView
 from egzsl_daemon.model.classifier import Classifier
 
 __all__ = ["Learner", "Progress"]
@@ -44,15 +47,18 @@ class Learner:
 
     @property
     def partitions(self) -> set[int]:
-        return self._evolution.partitions
+        return self._evolution.partitions | self._cameras.partitions
 
     @property
     def classifier(self) -> Classifier:
         """As it stands. Later learning leaves it as it is, so any thread may use it."""
-        return Classifier(self._base, self._evolution.correction)
+        # The paper's method is chosen for its own answers, which a camera's head would overrule.
+        cameras = None if self._evolve == "paper" else self._cameras.classifier
+        return Classifier(self._base, self._evolution.correction, cameras)
 
     def reset(self) -> None:
         """Return to the taught model."""
+        self._cameras = CameraEvolution(self._base.cameras)
         self._evolution: Evolution = (
             PaperEvolution(self._base, self._config)
             if self._evolve == "paper"
@@ -66,27 +72,35 @@ class Learner:
     def adopt(self, base: BaseClassifier) -> None:
         """Serve a new taught model, keeping what evolution gained for the classes that remain."""
         self._base = base
+        self._cameras.adopt(base.cameras)
         self._evolution.adopt(base)
 
-    def answer(self, x: Floats, allowed: Mask | None = None) -> Answers:
-        return self.classifier.answer(x, allowed)
+    def answer(
+        self, x: Floats, allowed: Mask | None = None, views: Sequence[CameraView] = ()
+    ) -> Answers:
+        return self.classifier.answer(x, allowed, views)
 
     def learn(
         self, x: Floats, answers: Answers, cameras: Sequence[str], partition: int
     ) -> Progress:
         """Learn from frames of one partition, given the answers that they got."""
+        by_heads = list(filter(None, answers.by_camera))
+        kept = by_heads and self._cameras.learn(by_heads, partition, self._evolve == "guarded")
         if self._evolve == "off" or not self._base.class_ids or not len(x):
             return Progress(seen=len(x))
-        return self._evolution.learn(x, answers, cameras, partition)
+        progress = self._evolution.learn(x, answers, cameras, partition)
+        return replace(progress, kept=max(kept, progress.kept), changed=True) if kept else progress
 
     def export_shard(self, partition: int) -> Shard:
         """A copy of what was learned from one partition. `refit` first, to restore it exactly."""
-        return self._evolution.export_shard(partition)
+        shard = self._evolution.export_shard(partition)
+        return Shard(shard.class_ids, shard.arrays | self._cameras.export(partition))
 
     def import_shards(self, shards: Mapping[int, Shard]) -> None:
         """Replace these partitions. Shards of another evolve mode are ignored."""
         if self._evolve != "off":
             self._evolution.import_shards(shards)
+            self._cameras.import_shards(shards)
 
     def summary(self) -> dict[str, Any]:
         """Facts for people, ready for JSON. `moved` is relative to the taught weights' length."""

@@ -94,6 +94,8 @@ def teach(
     result["refused"] = plan.unreadable | {plan.origins[at]: why for at, why in refused.items()}
     for suspect in (result["session"] or {}).get("suspects", []):
         suspect["file"] = plan.files.get(suspect["shot"])
+    if report := result["session"]:
+        report["set_aside"] = [plan.files.get(shot, shot) for shot in report.get("set_aside", ())]
     if json:
         print_json(result)
     else:
@@ -168,3 +170,7 @@ def _tell_review(report: dict[str, Any]) -> None:
     for each in report["suspects"][:SHOWN]:
         shot = each["file"] or f"shot {each['shot']}"
         say(f"  Check {shot}: labelled {each['label']}, looks like {each['looks_like']}")
+    for shot in report.get("set_aside", ())[:SHOWN]:
+        say(f"  Set aside, as too blurred or small: {shot}")
+    for sentence in report.get("advice", ())[:SHOWN]:
+        say(sentence)

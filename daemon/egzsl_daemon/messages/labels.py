@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import re
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from confluent_kafka import Message
 from egzsl_daemon import limits
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.errors import BadInputError
-from egzsl_daemon.messages.commands import Box, Command, Name
+from egzsl_daemon.messages.commands import Box, Command, Count, Name
 from egzsl_daemon.messages.payload import (
     Payload,
     Space,
@@ -45,6 +46,8 @@ class Label:
     """The region that the sender has already cropped the shot to."""
     answered: str | None = None
     """For a spot check: the class that the daemon had answered."""
+    taken: int | None = None
+    """When the camera took the shot, in milliseconds."""
 
 
 class _Body(Payload):
@@ -57,6 +60,7 @@ class _Body(Payload):
     lesson: Name | int | None = None
     cropped: Name | None = None
     answered: Name | None = None
+    taken: Count | None = None
 
 
 _body_decoder = msgspec.json.Decoder(_Body)
@@ -90,10 +94,17 @@ def parse_label(message: Message) -> Label | Command:
         None if body.embedding is None else body.model,
         body.cropped or header_text(headers, "cropped"),
         body.answered or header_text(headers, "answered"),
+        _taken(header_text(headers, "taken")) if body.taken is None else body.taken,
     )
     if in_json:
         _check_fields(decode_json(value, _fields_decoder), label)
     return label
+
+
+def _taken(header: str | None) -> int | None:
+    if header is not None and not re.fullmatch(r"[0-9]{1,18}", header):
+        raise BadInputError("the taken header is not a time in milliseconds since 1970")
+    return None if header is None else int(header)
 
 
 def _check_fields(fields: Iterable[str], label: Label) -> None:

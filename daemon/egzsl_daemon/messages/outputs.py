@@ -23,6 +23,7 @@ class RegionAnswer(msgspec.Struct, omit_defaults=True, gc=False):
     score: float
     top: list[Ranked]
     reused: bool = False
+    anomaly: float | None = None
 
 
 class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
@@ -43,6 +44,8 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     regions: list[RegionAnswer] | None = None
     reused: bool = False
     skipped: bool = False
+    anomaly: float | None = None
+    """How unlike its camera's shots the frame is. Over 1 it is unknown."""
 
 
 class LabelEvent(msgspec.Struct, tag="label"):
@@ -84,7 +87,7 @@ class ModelEvent(msgspec.Struct, tag="model"):
     """The last offset applied, by partition of the labels topic."""
     timestamp: int
     reason: str
-    """One of start, lesson, checkpoint, rollback and guard."""
+    """One of start, lesson, checkpoint, rollback, refusal and guard."""
     detail: str = ""
     classes: int = 0
     shots: int = 0

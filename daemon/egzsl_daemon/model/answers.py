@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import NDArray
 
 from egzsl_daemon.arrays import Floats, Indexes, Mask
 
@@ -24,7 +25,9 @@ class Answers:
     in_distribution: Floats
     """How much a frame looks like any allowed class. Below 0 it is an unknown."""
     overruled: Mask
-    """The best class was not allowed, so the frame is no example of its answer."""
+    """A limit or the names alone chose the answer, so the frame is no example of it."""
+    by_camera: NDArray[np.object_]
+    """A CameraAnswer where a camera's head answered, and None elsewhere."""
 
     def select(self, rows: Indexes | Mask | slice | list[int]) -> "Answers":
         return Answers(*(getattr(self, field.name)[rows] for field in fields(self)))

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
 
 from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.choices import HeadName
+from egzsl_daemon.model.cameras.heads import CameraHeads
 from egzsl_daemon.model.experts import Sums
 from egzsl_daemon.model.fitting import fit_linear_head
 from egzsl_daemon.model.holdout import HeldOut
@@ -15,6 +17,7 @@ from egzsl_daemon.model.ios.config import IosConfig
 from egzsl_daemon.model.linear import Linear
 from egzsl_daemon.model.names import Names, TextSource
 from egzsl_daemon.model.open_set import SAME_SCENE, OpenSetDetector
+from egzsl_daemon.model.quality import poor_shots
 from egzsl_daemon.model.training_set import TrainingSet
 from egzsl_daemon.text import class_key
 
@@ -34,6 +37,9 @@ class BaseClassifier:
     open_set: OpenSetDetector
     shots: Sums | None
     held_out: tuple[HeldOut, ...]
+    cameras: CameraHeads
+    poor: tuple[str, ...]
+    """The ids of shots that were too blurred to learn from."""
     head: FrameHead | None = None
     """Answers in place of `linear`, which still finds unknowns and steers evolution."""
     _masks: dict[tuple[str, ...] | None, Mask] = field(default_factory=dict, init=False)
@@ -80,14 +86,23 @@ def teach(
 ) -> BaseClassifier:
     """The model that a training set teaches. `previous` saves work and never changes the result.
 
-    `recipe` picks an ablation of the IOS head.
+    `config` picks an ablation of the IOS head.
     """
     names = Names.encode(training_set.classes, text)
-    fit = fit_linear_head(names, training_set.embeddings, training_set.labels)
-    base = BaseClassifier(training_set, names, fit.linear, fit.open_set, fit.shots, fit.held_out)
+    poor = poor_shots(training_set.embeddings, training_set.labels, text)
+    poor_ids = tuple(compress(training_set.shot_ids, poor))
+    usable = training_set.only(~poor) if poor_ids else training_set
+    fit = fit_linear_head(names, usable.embeddings, usable.labels)
+    held_out = tuple(each.among(np.flatnonzero(~poor)) for each in fit.held_out)
+    # The IOS head is chosen for its own answers, which a camera's head would overrule.
+    placed = usable if head == "linear" else replace(usable, views=())
+    cameras = CameraHeads(placed, names, previous.cameras if previous else None)
+    base = BaseClassifier(
+        training_set, names, fit.linear, fit.open_set, fit.shots, held_out, cameras, poor_ids
+    )
     if head == "linear":
         return base
     from egzsl_daemon.model.ios.teaching import teach_ios  # It imports torch.
 
-    ios = teach_ios(training_set, text, previous and previous.head, config or IosConfig())
+    ios = teach_ios(usable, text, previous and previous.head, config or IosConfig())
     return base.with_head(ios) if ios else base

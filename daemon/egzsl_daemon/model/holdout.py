@@ -1,4 +1,4 @@
-"""Cross-validation of the shots: it sets trust, thresholds, the lesson's report and the guard."""
+"""Cross-validation of the shots, for the stacking weights, thresholds, report and guard."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -51,6 +51,10 @@ class HeldOut:
     rest: Sums
     model: Linear
     """Fitted to `rest`, the shots outside the fold."""
+
+    def among(self, rows: Indexes) -> "HeldOut":
+        """For a training set of which the fitted shots are these rows."""
+        return HeldOut(Fold(rows[self.fold.rows], rows[self.fold.sample]), self.rest, self.model)
 
 
 def _rank_in_class(labels: Indexes) -> Indexes:

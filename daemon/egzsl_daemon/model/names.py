@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from egzsl_daemon.arrays import Floats
-from egzsl_daemon.model.linear import unit
+from egzsl_daemon.model.linear import log_sum_exp, unit
 from egzsl_daemon.model.training_set import TaughtClass
 
 # From the prompts that OpenAI published with CLIP.
@@ -70,6 +70,16 @@ class Names:
         vectors = text.encode(prompts).reshape(len(classes), len(TEMPLATES), -1).mean(axis=1)
         generic = [TEMPLATES[0].format(word.strip()) for word in _ANYTHING.split(",")]
         return cls(unit(vectors), text.encode(generic), text.logit_scale)
+
+    def logits(self, x: Floats) -> Floats:
+        return x @ self.vectors.T * np.float32(self.scale)
+
+    def lead(self, x: Floats) -> Floats:
+        """In logits, how much better the names together fit each picture than generic words do."""
+        return log_sum_exp(self.logits(x)) - self.generic_logit(x)
+
+    def generic_logit(self, x: Floats) -> Floats:
+        return log_sum_exp(x @ self.generic.T * np.float32(self.scale))
 
     @cached_property
     def centred(self) -> Floats:

@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
-from egzsl_daemon.arrays import Floats
+from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.model.experts import Geometry
-from egzsl_daemon.model.linear import log_sum_exp, unit
+from egzsl_daemon.model.linear import unit
 from egzsl_daemon.model.names import Names
 
 # The share of known frames that each of the two tests may reject, were its scores normal.
@@ -31,6 +31,10 @@ SAME_SCENE = 12
 SMALL_LESSON, UNSEEN_VARIETY = 30, 20
 # In logits: how far one name may fall behind the generic words together.
 NAME_HANDICAP = 3.2
+# Shots say nothing of a frame this far from them, and this many times their own spread.
+ELSEWHERE, ELSEWHERE_SPREADS = 40, 4
+# In logits: how much less a name may lead, and score, on such a frame than on its shots.
+LEAD_SLACK, LOGIT_SLACK = 2, 5
 
 
 def cues(names: Names, geometry: Geometry, x: Floats, logits: Floats) -> Floats:
@@ -40,7 +44,7 @@ def cues(names: Names, geometry: Geometry, x: Floats, logits: Floats) -> Floats:
     means = geometry.white_means[best]
     distance = ((frames - means) ** 2).sum(axis=1) / _blur(geometry.counts[best])
     direction = (unit(frames) * unit(means)).sum(axis=1)
-    name = names.scale * (x * names.vectors[best]).sum(axis=1) - _generic_logit(names, x)
+    name = names.scale * (x * names.vectors[best]).sum(axis=1) - names.generic_logit(x)
     return np.stack([-np.log(distance + 1e-6), direction, logits.max(axis=1), name], axis=1)
 
 
@@ -90,15 +94,36 @@ class OpenSetDetector:
             result[counts == 0] = self._by_name(x[counts == 0])
         return np.asarray(result, np.float32)
 
+    def elsewhere(self, x: Floats) -> Mask:
+        """Which frames show another place than the shots do, so that only the names apply."""
+        if self.geometry is None:
+            return np.zeros(len(x), bool)
+        has_shots, unit_distance = self.geometry.counts > 0, self.names.cosine_per_logit
+        limit = max(ELSEWHERE * unit_distance, ELSEWHERE_SPREADS * self.geometry.spread)
+        limit *= 1 + (has_shots.sum() / SMALL_LESSON) ** 2  # Many classes do show what varies.
+        if limit >= 4:  # Unit vectors lie no further apart.
+            return np.zeros(len(x), bool)
+        means = self.geometry.shot_means[has_shots]
+        return np.asarray((1 + (means**2).sum(axis=1) - 2 * x @ means.T).min(axis=1) > limit)
+
+    def in_distribution_by_name(self, x: Floats) -> Floats:
+        """For the names' own answer. A name with shots must fit those too, and about as well."""
+        in_distribution = self._by_name(x)
+        if self.geometry is None:
+            return in_distribution
+        logits = self.names.logits(x)
+        best = logits.argmax(axis=1)
+        shots = unit(self.geometry.shot_means[best])
+        on_shots = self.names.logits(shots)
+        earned = (on_shots.argmax(axis=1) == best) & (self._by_name(shots) >= 0)
+        earned &= self.names.lead(x) > self.names.lead(shots) - LEAD_SLACK
+        earned &= logits.max(axis=1) > on_shots.max(axis=1) - LOGIT_SLACK
+        return np.where(earned | (self.geometry.counts[best] == 0), in_distribution, np.float32(-1))
+
     def _by_name(self, x: Floats) -> Floats:
-        named = log_sum_exp(x @ self.names.vectors.T * np.float32(self.names.scale))
         # More names give an unknown more chances.
         handicap = NAME_HANDICAP - math.log(len(self.names.vectors)) / 2
-        return np.asarray((named - _generic_logit(self.names, x) + handicap) / 2, np.float32)
-
-
-def _generic_logit(names: Names, x: Floats) -> Floats:
-    return log_sum_exp(x @ names.generic.T * np.float32(names.scale))
+        return np.asarray((self.names.lead(x) + handicap) / 2, np.float32)
 
 
 def _blur(counts: Floats) -> Floats:

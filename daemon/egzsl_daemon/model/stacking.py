@@ -53,9 +53,13 @@ class Trial:
 
     @classmethod
     def of(cls, experts: Experts, x: Floats, labels: Indexes, prior: Prior) -> Self:
-        logits = np.stack([expert(x) for expert in experts], axis=-1)
+        return cls.ranked(np.stack([expert(x) for expert in experts], axis=-1), labels, prior)
+
+    @classmethod
+    def ranked(cls, logits: Floats, labels: Indexes, prior: Prior) -> Self:
+        """From N x classes x experts."""
         rank = logits @ prior.mean
-        rank[np.arange(len(x)), labels] = np.inf
+        rank[np.arange(len(labels)), labels] = np.inf
         rivals = np.argsort(-rank, axis=1)[:, :RIVALS]
         return cls(np.take_along_axis(logits, rivals[..., None], axis=1), labels)
 

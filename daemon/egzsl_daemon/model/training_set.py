@@ -1,8 +1,11 @@
 """What has been taught: the whole input of a learning session."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Self
 
-from egzsl_daemon.arrays import Floats, Indexes
+from egzsl_daemon.arrays import Floats, Indexes, Mask
+from egzsl_daemon.model.cameras.patches import CameraView
 
 
 @dataclass(frozen=True)
@@ -36,3 +39,15 @@ class TrainingSet:
     """Each shot's learning session, counted from 1."""
     closed_sessions: int
     """Sessions up to this one are complete. A later one may still grow."""
+    views: tuple[CameraView | None, ...] = ()
+    """One a shot, and None if its camera is unknown. Empty if that goes for all."""
+
+    def only(self, shots: Mask) -> Self:
+        return replace(
+            self,
+            shot_ids=tuple(compress(self.shot_ids, shots)),
+            embeddings=self.embeddings[shots],
+            labels=self.labels[shots],
+            sessions=self.sessions[shots],
+            views=tuple(compress(self.views, shots)),
+        )

@@ -10,6 +10,7 @@ from egzsl_daemon.arrays import Floats
 from egzsl_daemon.checkpoint.format import CameraState
 from egzsl_daemon.media.scene import Scene
 from egzsl_daemon.messages.outputs import AnswerStatus
+from egzsl_daemon.model.cameras.patches import Patches
 from egzsl_daemon.monitoring.status import CameraStatus
 from egzsl_daemon.pipeline.debounce import SettledLabel
 from egzsl_daemon.pipeline.pace import Pace
@@ -32,6 +33,7 @@ class CachedEmbedding:
     scene: Scene
     timestamp: int
     embedding: Floats
+    patches: Patches | None = None
 
 
 @dataclass(slots=True)

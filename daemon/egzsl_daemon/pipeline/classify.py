@@ -9,6 +9,7 @@ from egzsl_daemon.adaptation.state import LearningBatch
 from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.messages.outputs import AnswerStatus
 from egzsl_daemon.model.answers import Answers
+from egzsl_daemon.model.cameras.patches import CameraView
 from egzsl_daemon.pipeline.views import Job, View, classes_allowed
 
 
@@ -27,7 +28,7 @@ class Batch:
 
     def for_learning(self, topic_id: str) -> LearningBatch:
         views = [
-            (row, view.job.partition, view.job.offset, f"{view.job.camera.name}/{view.region}")
+            (row, view.job.partition, view.job.offset, view.name)
             for row, view in enumerate(self.views)
             if not view.reused and self.statuses[row] != "blank"
         ]
@@ -40,7 +41,9 @@ def classify(snapshot: Snapshot, jobs: list[Job], views: list[View], x: Floats) 
     if any(view.job.setup for view in views):
         limits = (classes_allowed(view.job.setup, view.region) for view in views)
         allowed = np.stack([base.mask_of(names) for names in limits])
-    answers = snapshot.classifier.answer(x, allowed)
+    placed = views if snapshot.classifier.uses_patches else ()
+    sources = [CameraView(view.name, view.patches, sensitivity=view.sensitivity) for view in placed]
+    answers = snapshot.classifier.answer(x, allowed, sources)
     blank = np.array([view.featureless for view in views], bool)
     for row in np.flatnonzero(blank) if base.class_ids else ():
         blank[row] = not base.has_shot_like(x[row], answers.top[row, 0])

@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from egzsl_daemon.arrays import Floats, Pixels
+from egzsl_daemon.arrays import Floats
 from egzsl_daemon.encoder.image import ImageEncoder
+from egzsl_daemon.model.cameras.patches import Patches
 from egzsl_daemon.pipeline.cameras import CachedEmbedding
 from egzsl_daemon.pipeline.views import View
 
 REFRESH_MILLISECONDS = 1_000
 
 
-def embed(views: list[View], encoder: ImageEncoder, reuse: bool) -> Floats:
-    """One row a view. It marks the views whose last embedding still stands as `reused`."""
+def embed(views: list[View], encoder: ImageEncoder, reuse: bool, with_patches: bool) -> Floats:
+    """One row a view. It fills in each view's `reused` and `patches`."""
     dimension = encoder.folder.manifest.dimension
     embeddings: list[Floats | bytes] = []
-    to_encode: list[tuple[Pixels, Floats]] = []
+    pictured: list[tuple[View, CachedEmbedding]] = []
     for view in views:
         job = view.job
-        if view.pixels is None or view.scene is None:
+        if view.scene is None:
             embeddings.append(job.frame.content)
             continue
         # Frames that name no camera may come from many.
@@ -32,12 +33,25 @@ def embed(views: list[View], encoder: ImageEncoder, reuse: bool) -> Floats:
         if cached is None or not view.reused:
             # The encoder fills this in below, also for later frames of the batch that reuse it.
             cached = CachedEmbedding(view.scene, job.timestamp, np.empty(dimension, np.float32))
-            to_encode.append((view.pixels, cached.embedding))
             if may_reuse and job.camera.regular:
                 job.camera.cache[view.region] = cached
         embeddings.append(cached.embedding)
-    if to_encode:
-        encoded = encoder.encode(np.stack([pixels for pixels, _ in to_encode]))
-        for (_, embedding), vector in zip(to_encode, encoded, strict=True):
-            embedding[:] = vector
+        pictured.append((view, cached))
+    if changed := [(view, cached) for view, cached in pictured if not view.reused]:
+        _encode(changed, encoder, with_patches)
+    for view, cached in pictured:
+        view.patches = cached.patches
     return np.array(embeddings, np.float32).reshape(-1, dimension)
+
+
+def _encode(
+    changed: list[tuple[View, CachedEmbedding]], encoder: ImageEncoder, with_patches: bool
+) -> None:
+    pixels = np.array([view.pixels for view, _ in changed])
+    vectors, tokens = (
+        encoder.encode_with_patches(pixels) if with_patches else (encoder.encode(pixels), None)
+    )
+    for row, (view, cached) in enumerate(changed):
+        cached.embedding[:] = vectors[row]
+        if tokens is not None:
+            cached.patches = Patches.of_picture(tokens[row], view.fitted, pixels.shape[1])

@@ -90,7 +90,8 @@ class Loop:
             decoded = queue.take()
             self._metrics.stage_seconds.labels("decode").inc(decoded.seconds)
             with timing("encode"):
-                x = embed(decoded.views, self._encoder, self._settings.reuse)
+                reuse, patches = self._settings.reuse, snapshot.classifier.uses_patches
+                x = embed(decoded.views, self._encoder, reuse, patches)
             with timing("classify"):
                 batch = classify(snapshot, decoded.jobs, decoded.views, x)
             with timing("publish"):

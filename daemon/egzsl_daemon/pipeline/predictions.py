@@ -51,11 +51,14 @@ def predictions(batch: Batch, origin: Origin) -> Iterator[Record]:
             view, top = views[index], tops[index]
             label, status = batch.labels[index], batch.statuses[index]
             score = top[0].score if top else 0.0
+            own = batch.answers.by_camera[index]
+            anomaly = own and round(own.anomaly, 3)
             if view.region == WHOLE:
                 prediction.label, prediction.score, prediction.top = label, score, top
                 prediction.status, prediction.reused = status, view.reused
+                prediction.anomaly = anomaly
             else:
-                answer = RegionAnswer(view.region, label, status, score, top, view.reused)
+                answer = RegionAnswer(view.region, label, status, score, top, view.reused, anomaly)
                 prediction.regions = [*(prediction.regions or ()), answer]
             index += 1
         yield Record(destination, key_of(frame.camera), encode(prediction))

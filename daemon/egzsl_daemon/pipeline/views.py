@@ -7,6 +7,7 @@ from egzsl_daemon.media.decode import padded, read_views
 from egzsl_daemon.media.scene import Scene, shows_nothing
 from egzsl_daemon.messages.commands import Box, CameraSetup
 from egzsl_daemon.messages.frames import Frame
+from egzsl_daemon.model.cameras.patches import Patches, view_name
 from egzsl_daemon.pipeline.cameras import WHOLE, Camera
 
 
@@ -31,7 +32,18 @@ class View:
     pixels: Pixels | None = None
     scene: Scene | None = None
     featureless: bool = False
+    fitted: tuple[int, int] = (0, 0)
+    """The picture's width and height within `pixels`."""
     reused: bool = False
+    patches: Patches | None = None
+
+    @property
+    def name(self) -> str:
+        return view_name(self.job.camera.name, self.region)
+
+    @property
+    def sensitivity(self) -> float:
+        return self.job.setup.sensitivity if self.job.setup else 1.0
 
 
 def decode_views(job: Job, picture: bytes, size: int) -> list[View]:
@@ -40,9 +52,8 @@ def decode_views(job: Job, picture: bytes, size: int) -> list[View]:
     crops, views = read_views(picture, size, list(boxes.values())), []
     for region, crop in zip([WHOLE, *boxes], crops, strict=True):
         pixels = padded(crop, size)
-        views.append(
-            View(job, region, boxes.get(region), pixels, Scene.of(pixels), shows_nothing(crop))
-        )
+        looks = Scene.of(pixels), shows_nothing(crop), crop.size
+        views.append(View(job, region, boxes.get(region), pixels, *looks))
     return views
 
 

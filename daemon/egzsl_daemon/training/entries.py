@@ -26,6 +26,7 @@ class Teaching(Op, frozen=True):
     region: str | None = None
     answered: str | None = None
     """For a spot check: the class that the daemon had answered."""
+    taken: int | None = None
 
 
 class Entry(msgspec.Struct, frozen=True):

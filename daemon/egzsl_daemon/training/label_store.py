@@ -28,6 +28,8 @@ class LabelStore:
         self.reports = self._load("report", dict[str, Any])
         self.pictured = self._items.saved_keys("picture")
         """The ids of the shots that have a picture. Pictures stay on disk."""
+        self.patched = dict(key.split("/") for key in self._items.saved_keys("patches"))
+        """The encoder's fingerprint for each shot whose patch tokens are on disk."""
         self.counts = Counter(position[:2] for position in self.entries)
         self.clock = max((entry.clock for entry in self.entries.values()), default=0)
         self.revision = 0
@@ -89,6 +91,15 @@ class LabelStore:
         self.embeddings.pop(shot, None)
         self._items.put("picture", shot, None)
         self._items.put("embedding", shot, None)
+        self._erase_patches(shot)
+
+    def patches(self, shot: str) -> bytes | None:
+        return self._items.get("patches", f"{shot}/{self.patched.get(shot)}")
+
+    def set_patches(self, shot: str, fingerprint: str, patches: bytes) -> None:
+        self._erase_patches(shot)
+        self.patched[shot] = fingerprint
+        self._items.put("patches", f"{shot}/{fingerprint}", patches)
 
     def add_report(self, session: int, report: dict[str, Any]) -> None:
         self.reports[str(session)] = report
@@ -103,6 +114,10 @@ class LabelStore:
 
     def save(self) -> None:
         self._items.save()
+
+    def _erase_patches(self, shot: str) -> None:
+        if fingerprint := self.patched.pop(shot, None):
+            self._items.put("patches", f"{shot}/{fingerprint}", None)
 
     def _put(self, kind: str, key: str, item: object) -> None:
         self._items.put(kind, key, msgspec.msgpack.encode(item))

@@ -3,21 +3,23 @@
 import io
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 
 import numpy as np
 
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import ModelFolder
 from egzsl_daemon.errors import BadInputError
-from egzsl_daemon.media.decode import area_of, open_picture, read_pixels, shrink
+from egzsl_daemon.media.decode import area_of, open_picture, padded, read_views, shrink
 from egzsl_daemon.messages.commands import Box, CameraSetup
 from egzsl_daemon.messages.labels import Label, shot_id
 from egzsl_daemon.messages.payload import Space
+from egzsl_daemon.model.cameras.patches import Patches
 from egzsl_daemon.model.training_set import TrainingSet
 from egzsl_daemon.training.entries import Embedding, Teaching
 from egzsl_daemon.training.label_state import LabelState
 from egzsl_daemon.training.label_store import LabelStore
+from egzsl_daemon.training.shot_views import to_bytes, view_of
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +52,8 @@ class Shots:
                 embedding = Embedding(label.model or "", content.tobytes(), user)
                 self._store.add_shot(shot, None, embedding)
         said = label.description, label.background, label.lesson, label.camera, label.model
-        return Teaching(label.name, shot, *said, label.region or label.cropped, label.answered)
+        region = label.region or label.cropped
+        return Teaching(label.name, shot, *said, region, label.answered, label.taken)
 
     def misfit(self, teaching: Teaching) -> str | None:
         """Why this daemon cannot use the embedding that a label has brought."""
@@ -87,13 +90,21 @@ class Shots:
         self, label_state: LabelState, between_batches: Callable[[], None] = lambda: None
     ) -> TrainingSet:
         """Encodes the shots that need it: new ones, and all after a change of model."""
-        pictured = filter(self._store.pictured.__contains__, label_state.shots)
-        unencoded = [shot for shot in pictured if not self._is_encoded(shot, label_state)]
+        store, fingerprint = self._store, self._manifest.fingerprint
+        pictured = {s: at for s, at in label_state.shots.items() if s in store.pictured}
+        of_cameras = pictured.items() if self._manifest.patch_grid else ()
+        views = {shot: view for shot, at in of_cameras if (view := view_of(store, shot, at))}
+        unencoded = [
+            shot
+            for shot in pictured
+            if not self._is_encoded(shot, label_state)
+            or (shot in views and store.patched.get(shot) != fingerprint)
+        ]
         if len(unencoded) > 100:
             log.info("Encoding %d shots with %s", len(unencoded), self.space.model)
         size = self._encoder.batch_size
         for start in range(0, len(unencoded), size):
-            self._encode(unencoded[start : start + size])
+            self._encode(unencoded[start : start + size], views)
             between_batches()
         shots = {s: at for s, at in label_state.shots.items() if self._is_encoded(s, label_state)}
         vectors = b"".join(self._store.embeddings[shot].vector for shot in shots)
@@ -105,6 +116,10 @@ class Shots:
             labels=np.array([index[at.class_id] for at in shots.values()], np.intp),
             sessions=np.array([at.session for at in shots.values()], np.intp),
             closed_sessions=label_state.closed_sessions,
+            views=tuple(
+                views.get(shot) if store.patched.get(shot) == fingerprint else None
+                for shot in (shots if views else ())
+            ),
         )
 
     def lost(self, label_state: LabelState) -> int:
@@ -126,17 +141,23 @@ class Shots:
     def _fits(self, embedding: Embedding, models: list[str]) -> bool:
         return self.space.model in models and len(embedding.vector) == 4 * self.space.dimension
 
-    def _encode(self, shots: list[str]) -> None:
-        pixels = {}
+    def _encode(self, shots: list[str], of_cameras: Container[str]) -> None:
+        store, pictures = self._store, {}
+        fingerprint, size = self._manifest.fingerprint, self._manifest.image_size
         for shot in shots:
             try:
-                data = self._store.picture(shot) or b""
-                pixels[shot] = read_pixels(data, self._manifest.image_size)
+                (pictures[shot],) = read_views(store.picture(shot) or b"", size)
             except Exception as error:  # it would fail at every start, so it counts as lost
                 log.warning("Leaving out the shot %s, whose stored picture is bad: %s", shot, error)
-        vectors = self._encoder.encode(np.array(list(pixels.values())))
-        for shot, vector in zip(pixels, vectors, strict=True):
-            self._store.set_embedding(shot, Embedding(self._manifest.fingerprint, vector.tobytes()))
+        pixels = np.array([padded(picture, size) for picture in pictures.values()])
+        vectors, tokens = self._encoder.encode_with_patches(pixels)
+        for row, (shot, picture) in enumerate(pictures.items()):
+            # One that another replica has made stays, so that all have the very same.
+            if shot not in store.embeddings or store.embeddings[shot].made_by != fingerprint:
+                store.set_embedding(shot, Embedding(fingerprint, vectors[row].tobytes()))
+            if tokens is not None and shot in of_cameras:
+                patches = Patches.of_picture(tokens[row], picture.size, size)
+                store.set_patches(shot, fingerprint, to_bytes(patches))
 
 
 def _region_box(label: Label, cameras: Mapping[str, CameraSetup]) -> Box | None:
@@ -154,9 +175,7 @@ def kept_picture(data: bytes, box: Box | None) -> bytes:
         return _reduced(data, box)
     except BadInputError:
         raise
-    except (
-        Exception
-    ) as error:  # a label that stopped the training worker would stop it at every start
+    except Exception as error:  # a label that stopped training would stop it at every start
         raise BadInputError(f"cannot keep the picture: {error!r}") from error
 
 

@@ -37,6 +37,8 @@ class TrainedModel:
 def digest_of(training_set: TrainingSet, head: str) -> str:
     classes = [(c.id, c.name, c.description, c.background) for c in training_set.classes]
     facts: list[object] = [head, classes, training_set.shot_ids, training_set.labels.tolist()]
+    if any(training_set.views):
+        facts.append([view and (view.camera, view.taken_at) for view in training_set.views])
     if head == "ios":  # the linear head does not depend on where sessions end
         facts += [training_set.sessions.tolist(), training_set.closed_sessions]
     return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:8]
@@ -80,6 +82,8 @@ def report_on(
             {"label": name(true), "answered": name(answered), "count": count}
             for true, answered, count in after.confusions[:LISTED]
         ],
+        "set_aside": list(after.poor[:LISTED]),
+        "advice": list(after.advice),
         "suspects": [
             {
                 "shot": shot,

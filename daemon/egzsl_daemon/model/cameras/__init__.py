@@ -1,0 +1,1 @@
+"""Learning from the patch tokens of fixed cameras."""

@@ -1,0 +1,44 @@
+"""The shots that a camera's frames are compared with, patch by patch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from egzsl_daemon.arrays import Floats, Indexes
+from egzsl_daemon.model.cameras.patches import PatchBank, Patches, foreground, worst
+from egzsl_daemon.model.cameras.threshold import shot_threshold
+
+# It bounds the time of a frame, however many shots there are.
+REFERENCES = 24
+
+
+class References:
+    def __init__(self, shots: Sequence[Patches], labels: Indexes) -> None:
+        tokens = [shot.tokens() for shot in shots]
+        chosen, distances = _choose(tokens)
+        self.bank = PatchBank([tokens[i] for i in chosen])
+        # Shots x references. No shot is compared with itself.
+        others = np.arange(len(shots))[:, None] != chosen
+        classmates = others & (labels[:, None] == labels[chosen])
+        held_out = [each[rest] for each, rest in zip(distances, others, strict=True)]
+        self.foregrounds = np.stack(list(map(foreground, tokens, held_out)))
+        scores = np.array([worst(each.min(axis=0)) for each in held_out])
+        pairs = np.stack([worst(each) for each in distances])
+        self.thresholds = [
+            shot_threshold(pairs[classmates & (labels == c)[:, None]], scores[labels == c])
+            for c in range(labels.max() + 1)
+        ]
+
+
+def _choose(shots: Sequence[Floats]) -> tuple[Indexes, list[Floats]]:
+    """Greedily, the shot that those so far explain worst. Also each shot's distances to them."""
+    chosen: list[int] = []
+    distances = [np.empty((0, len(tokens)), np.float32) for tokens in shots]
+    for _ in range(min(REFERENCES, len(shots))):
+        scores = np.array([worst(each.min(axis=0, initial=2)) for each in distances])
+        scores[chosen] = -1
+        chosen.append(int(scores.argmax()))
+        bank = PatchBank([shots[chosen[-1]]])
+        for i, tokens in enumerate(shots):
+            distances[i] = np.vstack([distances[i], bank.distances(tokens)])
+    return np.array(chosen), distances

@@ -1,0 +1,36 @@
+"""Which camera took a shot and when, and the patch tokens that its camera's head is fitted to."""
+
+import numpy as np
+import safetensors.numpy
+
+from egzsl_daemon.arrays import Floats
+from egzsl_daemon.model.cameras.patches import CameraView, Patches, view_name
+from egzsl_daemon.training.entries import Teaching
+from egzsl_daemon.training.label_store import LabelStore
+from egzsl_daemon.training.sessions import Placement
+
+
+class _StoredPatches(Patches):
+    """They stay on disk, since a head reads those of a few dozen shots at most."""
+
+    def __init__(self, store: LabelStore, shot: str) -> None:
+        self._store, self._shot = store, shot
+
+    def tokens(self) -> Floats:
+        return Patches(**safetensors.numpy.load(self._store.patches(self._shot) or b"")).tokens()
+
+
+def to_bytes(patches: Patches) -> bytes:
+    return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in vars(patches).items()})
+
+
+def view_of(store: LabelStore, shot: str, placed: Placement | None) -> CameraView | None:
+    """By the latest label that names a camera. A correction need not name it again."""
+    while placed is not None:
+        entry, label = placed.change.entry, placed.change.entry.record
+        if isinstance(label, Teaching) and label.camera:
+            taken_at = (label.taken or entry.timestamp) / 1000
+            name = view_name(label.camera, label.region)
+            return CameraView(name, _StoredPatches(store, shot), taken_at)
+        placed = placed.change.earlier
+    return None

@@ -146,7 +146,7 @@ def test_a_region_is_taught_from_the_crop_that_was_shown(rig, api):
 
     draw([0, 0, 0.5, 1])
     api.change("teach/frame", label="lorry", frame=bay["id"])
-    assert {"label": "lorry", "camera": "gate"} in [
+    assert {"label": "lorry", "camera": "gate", "cropped": "bay"} in [
         headers(m) for m in rig.read(".labels") if m.headers()
     ]
     nearest = api.get("nearest", frame=bay["id"])[0]

@@ -1,5 +1,6 @@
 """What the console keeps of the stream stays small, whatever the stream does."""
 
+import random as chance
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,19 +8,20 @@ import pytest
 
 from egzsl_daemon.messages.commands import CameraSetup, Region
 from egzsl_daemon.messages.frames import Frame
-from egzsl_daemon.pipeline.cameras import Camera
+from egzsl_daemon.pipeline.cameras import ESTABLISHED_FRAMES, Camera
 from egzsl_daemon.pipeline.classify import Batch
+from egzsl_daemon.pipeline.pace import Pace
 from egzsl_daemon.pipeline.views import Job, View
-from egzsl_daemon.web import frame_sampler, live, review, samples
+from egzsl_daemon.web import frame_sampler, live, review, samples, spot_check_pool
 from egzsl_daemon.web.frame_sampler import FrameSampler
-from egzsl_daemon.web.review import group_by_look
+from egzsl_daemon.web.review import group_by_look, in_order_of_use
 from egzsl_daemon.web.samples import FrameSample, size_of
 from support.pictures import photo
 
 PHOTO, PIXELS = photo("red"), np.zeros((8, 8, 3), np.uint8)
-CLASSES = [SimpleNamespace(name="thing")]
+CLASSES = [SimpleNamespace(id=f"{name}/1", name=name) for name in ("thing", "other")]
 SNAPSHOT = SimpleNamespace(
-    trained=SimpleNamespace(digest="same", label_state=None),
+    trained=SimpleNamespace(digest="same", label_state=SimpleNamespace(cameras={})),
     classifier=SimpleNamespace(base=SimpleNamespace(training_set=SimpleNamespace(classes=CLASSES))),
 )
 random, offsets = np.random.default_rng(0), iter(range(10**9))
@@ -33,14 +35,17 @@ def look(like=None, spread=0.25):
 
 def batch(cameras, looks=None, picture=PHOTO, status="unknown", score=1.0, setup=None):
     """One frame from each camera. By default each is unknown, with a look of its own."""
+    pace = Pace()
+    pace.frames = ESTABLISHED_FRAMES
     jobs = [
-        Job(0, next(offsets), 0, Frame(picture or look(), name), Camera(name, 0), setup)
+        Job(0, next(offsets), 0, Frame(picture or look(), name), Camera(name, 0, pace=pace), setup)
         for name in cameras
     ]
     regions = ["", *(setup.regions if setup else ())]
     rows = [View(job, region, pixels=picture and PIXELS) for job in jobs for region in regions]
     count = len(rows)
-    answers = SimpleNamespace(top=np.zeros((count, 1), int), scores=np.full((count, 1), score))
+    scores = np.tile([score, 1 - score], (count, 1))
+    answers = SimpleNamespace(top=np.tile([0, 1], (count, 1)), scores=scores)
     labels = ["thing" if status == "known" else None] * count
     x = np.array(looks or [look() for _ in rows])
     return Batch(jobs, SNAPSHOT, rows, x, None, answers, labels, [status] * count)
@@ -77,8 +82,9 @@ def test_only_pictures_that_a_person_could_help_with_wait(watcher, frame, doubts
     assert [each.verdict.doubt for each in show(watcher, batch(["a"], **frame))] == doubts
 
 
-def test_a_camera_with_regions_offers_those_and_not_its_whole_frame(watcher):
+def test_a_camera_with_regions_offers_those_and_not_its_whole_frame(watcher, monkeypatch):
     setup = CameraSetup("a", regions={"door": Region((0, 0, 0.5, 1))})
+    monkeypatch.setitem(SNAPSHOT.trained.label_state.cameras, "a", setup)
     assert [each.region for each in show(watcher, batch(["a"], setup=setup))] == ["door"]
 
 
@@ -102,8 +108,80 @@ def test_a_busy_camera_cannot_push_a_quiet_one_out_of_review(watcher):
 def test_review_stops_when_its_share_of_time_is_spent(monkeypatch):
     monkeypatch.setattr(frame_sampler, "TICK_SECONDS", 0)
     clock = iter(np.arange(0, 100, frame_sampler.REVIEW_BURST_SECONDS / 4))
-    monkeypatch.setattr(frame_sampler, "time", SimpleNamespace(thread_time=lambda: next(clock)))
-    assert len(show(FrameSampler(), batch(["a"] * 50))) == 4
+    time = SimpleNamespace(thread_time=lambda: next(clock), monotonic=lambda: 0)
+    monkeypatch.setattr(frame_sampler, "time", time)
+    watcher = FrameSampler()
+    assert len(show(watcher, batch(["a"] * 50), batch(["b"] * 5, status="known"))) == 4
+    assert len(watcher.spot_checks.waiting()) == 5  # which must not depend on how busy it is
+
+
+def test_the_smallest_margin_comes_first_and_takes_turns_with_the_unknown(watcher):
+    unsure = [batch(["a"], status="known", score=score) for score in (0.6, 0.69, 0.51, 0.55)]
+    groups = in_order_of_use(show(watcher, *unsure, batch(["a"] * 2)))
+    assert [first.verdict.top[0].score for first, *_ in groups] == [0.51, 1, 0.55, 1, 0.6, 0.69]
+
+
+def test_a_full_queue_keeps_the_smallest_margins_and_room_for_the_unknown(watcher):
+    scores = random.permutation(np.linspace(0.5, 0.69, 2 * review.FRAMES).round(4))
+    unsure = [batch(["a"], status="known", score=score) for score in scores]
+    waiting = show(watcher, *unsure[:150], batch(["a"] * 5), *unsure[150:])
+    kept = sorted(each.verdict.top[0].score for each in waiting)
+    assert kept == [*sorted(scores)[: review.FRAMES - 5], *[1] * 5]
+    waiting = show(watcher, batch(["a"] * 2 * review.FRAMES))
+    assert sum(each.verdict.doubt == "unsure" for each in waiting) == review.FRAMES // 2
+
+
+@pytest.fixture
+def pool(monkeypatch):
+    monkeypatch.setattr(spot_check_pool, "random", chance.Random(0))
+    monkeypatch.setattr(FrameSample, "cropped", lambda sample: sample)
+    return spot_check_pool.SpotCheckPool()
+
+
+def offer(pool, frames, times=1):
+    for _ in range(times):
+        frames.jobs[0].offset = next(offsets)
+        for row in range(len(frames.views)):
+            pool.offer(frames, row)
+
+
+def test_spot_checks_are_drawn_evenly_from_the_last_day_whenever_people_look(pool):
+    """A fifth of the answers fall in a busy hour, just before a person checks all that wait."""
+    quiet, busy = batch(["a"], status="known"), batch(["a"], status="known", score=0.6)
+    drawn, first = [], []
+    for hour in range(24 * 100):
+        pool.advance(3600 * hour)
+        offer(pool, *((busy, 115) if hour % 24 == 23 else (quiet, 20)))
+        if hour % 24 == 23:
+            waiting = pool.waiting()
+            pool.dismiss(waiting)
+            drawn += waiting
+            first += waiting[:4]
+    assert 16 < len(drawn) / 100 <= 21
+    for checks, error in ((drawn, 0.04), (first, 0.07)):
+        share = np.mean([each.verdict.doubt == "unsure" for each in checks])
+        assert share == pytest.approx(0.2, abs=error)
+
+
+def test_a_check_is_not_replaced_by_the_next_frame_and_old_ones_go(pool):
+    frames = batch(["a"], status="known")
+    offer(pool, frames, 20_000)
+    pool.dismiss(pool.waiting()[2:])
+    offer(pool, frames, 20)
+    assert len(pool.waiting()) == 2
+    pool.advance(26 * 3600)
+    assert pool.waiting() == []
+
+
+def test_spot_checks_are_answers_with_a_class_and_many_cameras_share_them(pool):
+    for status in ("unknown", "blank", "background"):
+        offer(pool, batch([status], status=status))
+    assert [each.camera for each in pool.waiting()] == ["background"]
+    offer(pool, batch(["busy"], status="known"), 5000)
+    offer(pool, batch([f"quiet-{number}" for number in range(500)], status="known"), 3)
+    cameras = [each.camera for each in pool.waiting()]
+    assert spot_check_pool.FRAMES / 2 < len(cameras) <= spot_check_pool.FRAMES
+    assert cameras.count("busy") <= 3
 
 
 def test_groups_hold_one_look_each_and_stay_small(watcher):

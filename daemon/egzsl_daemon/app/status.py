@@ -1,6 +1,7 @@
 """The parts of the daemon's status that its threads have published."""
 
 import time
+from itertools import islice
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from egzsl_daemon import limits
 from egzsl_daemon.adaptation.snapshot import Snapshot
 from egzsl_daemon.monitoring.status import CAMERAS_LISTED, ClassStatus, Status
 from egzsl_daemon.pipeline.loop import Loop
+from egzsl_daemon.training.spot_checks import accuracy_of
 
 SESSIONS_LISTED = 20
 EVICTION_SHOWN_SECONDS = 3_600
@@ -28,6 +30,10 @@ def add_model(status: Status, snapshot: Snapshot) -> None:
         for each in training_set.classes
         if each.id in validation.class_accuracy
     }
+    checks = trained.label_state.spot_checks
+    found = ((name, accuracy_of(checks[name], time.time())) for name in sorted(checks))
+    recent = ((name, accuracy) for name, accuracy in found if accuracy.checked)
+    status.camera_accuracy = dict(islice(recent, CAMERAS_LISTED))
     sessions = trained.label_state.sessions
     status.sessions = [
         report | {"undone": report["session"] in sessions and sessions[report["session"]].undone}

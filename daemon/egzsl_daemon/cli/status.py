@@ -7,7 +7,7 @@ from egzsl_daemon.cli.terminal import count, local_time, percent, print_json, pr
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient
-    from egzsl_daemon.monitoring.status import CameraStatus
+    from egzsl_daemon.monitoring.status import CameraAccuracy, CameraStatus
 
 NAMES_SHOWN = 12
 
@@ -36,7 +36,8 @@ def status(daemon: "StatusClient", json: options.Json = False) -> None:
             "Classes",
             f"{len(now.classes):,} with {shots}" + (f": {', '.join(names)}" if names else ""),
         ),
-        ("Held-out accuracy", percent(now.accuracy)),
+        ("Held-out shots", f"{percent(now.accuracy)} right" if now.accuracy is not None else "-"),
+        *(("Accuracy", line) for line in _accuracies(now.camera_accuracy)),
         ("Evolution", f"{evolving}, from {count(now.evolution_frames, 'frame')}"),
         ("Last checkpoint", local_time(now.checkpointed_at) if now.checkpointed_at else "none yet"),
         ("Frames", f"{now.frames:,} answered, from {count(len(now.cameras), 'camera')}"),
@@ -45,6 +46,21 @@ def status(daemon: "StatusClient", json: options.Json = False) -> None:
         ("Lag", count(now.lag, "frame")),
     ]
     return print_table(("", ""), rows)
+
+
+def _accuracies(cameras: dict[str, "CameraAccuracy"]) -> list[str]:
+    """The worst first."""
+    ranked = sorted(cameras.items(), key=lambda each: (each[1].estimate is None, each[1].estimate))
+    lines = [_accuracy(name or "(unnamed)", found) for name, found in ranked[:NAMES_SHOWN]]
+    return lines or ["not measured; answer the spot checks on the console's Review page"]
+
+
+def _accuracy(name: str, found: "CameraAccuracy") -> str:
+    checks = f"{found.right} of {count(found.checked, 'spot check')} right"
+    if found.estimate is None:
+        return f"{name}: too few checked to tell ({checks})"
+    interval = f"{percent(found.low)} to {percent(found.high)}"
+    return f"{name}: {percent(found.estimate)}, likely {interval} ({checks})"
 
 
 def _fault(camera: "CameraStatus") -> str | None:

@@ -16,6 +16,19 @@ class ClassStatus(msgspec.Struct, omit_defaults=True):
     background: bool = False
 
 
+class CameraAccuracy(msgspec.Struct, frozen=True):
+    """From recent spot checks: answers with a class, drawn at random and judged by a person."""
+
+    checked: int
+    right: int
+    since: float | None
+    """When the first of them was checked."""
+    estimate: float | None = None
+    """From 0 to 1. None while too few have been checked, as are the ends of its 95% interval."""
+    low: float | None = None
+    high: float | None = None
+
+
 class CameraStatus(msgspec.Struct):
     name: str | None
     label: str | None
@@ -57,8 +70,10 @@ class Status(msgspec.Struct, kw_only=True):
     model_version: str | None = None
     classes: list[ClassStatus] = []
     accuracy: float | None = None
-    """On held-out shots, from 0 to 1."""
+    """On held-out shots, from 0 to 1. It is often lower on a camera's frames."""
     class_accuracy: dict[str, float] = {}
+    camera_accuracy: dict[str, CameraAccuracy] = {}
+    """Of the cameras with recent spot checks, on any replica. "" is the unnamed one."""
     sessions: list[dict[str, Any]] = []
     """Reports on the latest learning sessions."""
     labels_through: dict[int, int] = {}

@@ -15,6 +15,7 @@ from egzsl_daemon.training.camera_setups import patched, with_class_renamed
 from egzsl_daemon.training.classes import Classes
 from egzsl_daemon.training.entries import Entry, Position, Stream, Teaching, in_order
 from egzsl_daemon.training.sessions import Change, Placement, Session, Sessions
+from egzsl_daemon.training.spot_checks import Outcome, SpotChecks
 
 
 class OrderedRollback(NamedTuple):
@@ -38,6 +39,7 @@ class LabelState:
         """For a shot that came as an embedding: each encoder that was named, and where first."""
         self._classes = Classes(given_classes)
         self._sessions = Sessions()
+        self._spot_checks = SpotChecks(self._introduction_of)
         self._latest_changes: list[Change] = []
         self._taught_at: dict[Stream, int] = {}
         self._needless: list[Entry] = []
@@ -61,7 +63,7 @@ class LabelState:
     @cached_property
     def undoable(self) -> set[int]:
         """The sessions whose undoing would change something."""
-        return self._classes.sessions_in_force()
+        return self._classes.sessions_in_force() | self._spot_checks.sessions_in_force()
 
     @property
     def open_sessions(self) -> list[Session]:
@@ -86,6 +88,11 @@ class LabelState:
             # The bookmarks of format 1 count every entry.
             if entry.sequence >= 0 and entry.position not in named_a_model
         }
+
+    @cached_property
+    def spot_checks(self) -> dict[str, list[Outcome]]:
+        """By camera, oldest first."""
+        return self._spot_checks.outcomes(lambda shot: self.classes[self.shots[shot].class_id].name)
 
     def session_of_lesson(self, lesson: str) -> Session | None:
         return self._sessions.named.get(lesson)
@@ -116,12 +123,14 @@ class LabelState:
                     self._needless.append(entry)
             case commands.Rename(name, to):
                 self._classes.rename(name, to, entry.given)
+                self._spot_checks.rename(name, to)
                 self.cameras = {
                     camera: with_class_renamed(setup, class_key(name), class_name(to))
                     for camera, setup in self.cameras.items()
                 }
             case commands.Forget(name):
                 self._classes.forget(name, entry.given)
+                self._spot_checks.forget(name)
             case commands.Remove(shot):
                 self._classes.remove(shot)
             case commands.Relabel(shot, to):
@@ -148,6 +157,8 @@ class LabelState:
             self.models[shot].setdefault(teaching.model, entry.position)
         if change.shot and change.taken_from is None:
             self.introductions[change.shot] = entry.position
+        if shot and self._spot_checks.add(teaching, change):  # even if the shot was known
+            change.class_id = self.shots[shot].class_id
         if change.class_id:
             self._latest_changes.append(change)
             self._taught_at[entry.position[:2]] = entry.sequence
@@ -155,6 +166,9 @@ class LabelState:
             self._sessions.add(change, teaching.lesson)
         elif teaching.lesson is not None:
             self._needless.append(entry)
+
+    def _introduction_of(self, shot: str) -> Position | None:
+        return self.introductions[shot] if shot in self.shots else None
 
     def _undo(self, undo: Undo) -> None:
         sessions, latest = self._sessions, self._latest_changes

@@ -1,8 +1,9 @@
-"""The frames that wait for a person's word: few, all different, and grouped by look."""
+"""The frames that wait for a person's word: few, all different, the most useful first."""
 
 import threading
 from collections import Counter, deque
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from egzsl_daemon.pipeline.cameras import Camera
 from egzsl_daemon.pipeline.classify import Batch, classify
 from egzsl_daemon.pipeline.views import Job, View
 from egzsl_daemon.training.label_state import LabelState
-from egzsl_daemon.training.shots import kept_picture
 from egzsl_daemon.web.samples import FrameSample, Verdict
 
 FRAMES = 120
@@ -33,12 +33,15 @@ class ReviewQueue:
         self._lock = threading.Lock()
 
     def offer(self, batch: Batch, row: int) -> None:
-        """Take a picture in, unless one just like it is waiting or was dismissed."""
+        """Take a picture in, unless one just like it was seen, or all that wait are of more use."""
         if self._has_seen(batch.x[row]):
             return
         sample = FrameSample.of(batch, row)
-        assert sample.picture is not None
-        sample = replace(sample, picture=kept_picture(sample.picture, sample.box), box=None)
+        with self._lock:
+            rivals = [*self._waiting.values(), sample]
+        if len(rivals) > FRAMES and _least_useful(rivals) is sample:
+            return
+        sample = sample.cropped()
         with self._lock:
             self._admit(sample)
 
@@ -59,7 +62,11 @@ class ReviewQueue:
         trained = snapshot.trained
         with self._lock:
             self._bring_back(trained.label_state)
-            stale = [each for each in self._waiting.values() if each.judged_by != trained.digest]
+            stale = [
+                each
+                for each in self._waiting.values()
+                if each.judged_by != (trained.digest, trained.label_state.cameras.get(each.camera))
+            ]
         judged = _judge(stale, snapshot) if stale else []
         with self._lock:
             self._waiting |= {each.id: each for each in judged if each.id in self._waiting}
@@ -68,7 +75,7 @@ class ReviewQueue:
     def _admit(self, sample: FrameSample) -> None:
         self._waiting[sample.id] = sample
         if len(self._waiting) > FRAMES:
-            del self._waiting[self._most_dispensable().id]
+            del self._waiting[_least_useful(list(self._waiting.values())).id]
         self._looks = None
 
     def _bring_back(self, label_state: LabelState) -> None:
@@ -91,13 +98,19 @@ class ReviewQueue:
                 self._looks = np.array(looks, np.float32).reshape(-1, len(embedding))
             return bool((self._looks @ embedding >= SAME_COSINE).any())
 
-    def _most_dispensable(self) -> FrameSample:
-        """One that has since been answered, else the oldest of the camera with the most."""
-        counts = Counter(each.camera for each in self._waiting.values())
-        return max(
-            self._waiting.values(),
-            key=lambda each: (each.verdict.doubt is None, counts[each.camera]),
-        )
+
+def _least_useful(samples: list[FrameSample]) -> FrameSample:
+    """One that has since been answered. Else, of the camera with the most and its commoner doubt,
+    the unsure frame with the widest margin or the oldest unknown one."""
+    cameras = Counter(each.camera for each in samples)
+    doubts = Counter((each.camera, each.verdict.doubt) for each in samples)
+
+    def uselessness(sample: FrameSample) -> tuple[float, ...]:
+        camera, doubt = sample.camera, sample.verdict.doubt
+        margin = sample.verdict.margin if doubt == "unsure" else 0
+        return doubt is None, cameras[camera], doubts[camera, doubt], margin
+
+    return max(samples, key=uselessness)
 
 
 def _judge(samples: list[FrameSample], snapshot: Snapshot) -> list[FrameSample]:
@@ -109,10 +122,25 @@ def _judge(samples: list[FrameSample], snapshot: Snapshot) -> list[FrameSample]:
     ]
     views = [View(job, each.region) for job, each in zip(jobs, samples, strict=True)]
     batch = classify(snapshot, jobs, views, np.stack([each.embedding for each in samples]))
+    digest = snapshot.trained.digest
     return [
-        replace(each, verdict=Verdict.of(batch, row), judged_by=snapshot.trained.digest)
+        replace(each, verdict=Verdict.of(batch, row), judged_by=(digest, jobs[row].setup))
         for row, each in enumerate(samples)
     ]
+
+
+def in_order_of_use(samples: list[FrameSample]) -> list[list[FrameSample]]:
+    """Groups with an unknown frame take turns with the others, which go by their smallest margin.
+
+    The margin of an unknown frame says little, since its class may have no score at all.
+    """
+    unknown: list[list[FrameSample]] = []
+    unsure: list[list[FrameSample]] = []
+    for group in group_by_look(samples):
+        group.sort(key=lambda each: (each.verdict.doubt != "unknown", each.verdict.margin))
+        (unknown if group[0].verdict.doubt == "unknown" else unsure).append(group)
+    unsure.sort(key=lambda group: group[0].verdict.margin)
+    return list(filter(None, chain.from_iterable(zip_longest(unsure, unknown))))
 
 
 def group_by_look(samples: list[FrameSample]) -> list[list[FrameSample]]:

@@ -1,17 +1,18 @@
 """Frames as the console remembers them: in memory only, and free of their batch."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import msgspec
 from cachetools import LRUCache
 
 from egzsl_daemon.arrays import Floats, Pixels
-from egzsl_daemon.messages.commands import Box
+from egzsl_daemon.messages.commands import Box, CameraSetup
 from egzsl_daemon.messages.outputs import AnswerStatus, Ranked
 from egzsl_daemon.pipeline.cameras import WHOLE
 from egzsl_daemon.pipeline.classify import Batch
+from egzsl_daemon.training.shots import kept_picture
 
 SURE_SCORE = 0.7
 SHOWN_FRAMES, SHOWN_BYTES = 500, 64 * 2**20
@@ -31,6 +32,12 @@ class Verdict(msgspec.Struct, frozen=True):
         ranking = zip(answers.top[row].tolist(), answers.scores[row].tolist(), strict=True)
         top = [Ranked(classes[index].name, round(score, 4)) for index, score in ranking if score]
         return cls(batch.labels[row], batch.statuses[row], top, doubt_about(batch, row))
+
+    @property
+    def margin(self) -> float:
+        """Between the two best scores. A shot teaches the most where it is small."""
+        best, second, *_ = [each.score for each in self.top] + [0.0, 0.0]
+        return best - second
 
 
 def doubt_about(batch: Batch, row: int) -> Doubt | None:
@@ -58,13 +65,16 @@ class FrameSample:
     pixels: Pixels | None
     embedding: Floats
     verdict: Verdict
-    judged_by: str
-    """The digest of the lesson behind the verdict."""
+    judged_by: tuple[str, CameraSetup | None]
+    """The digest of the lesson behind the verdict, and the camera's set-up."""
+    answered_id: str | None
+    """The id of the verdict's best class, which outlasts a rename."""
+    spot_check: bool = False
 
     @classmethod
     def of(cls, batch: Batch, row: int) -> "FrameSample":
         view = batch.views[row]
-        job = view.job
+        job, classes = view.job, batch.snapshot.classifier.base.training_set.classes
         place = [WHOLE, *(job.setup.regions if job.setup else ())].index(view.region)
         return cls(
             id=f"{job.timestamp}-{job.partition}-{job.offset}-{place}",
@@ -76,8 +86,18 @@ class FrameSample:
             pixels=view.pixels,
             embedding=batch.x[row].copy(),
             verdict=Verdict.of(batch, row),
-            judged_by=batch.snapshot.trained.digest,
+            judged_by=(batch.snapshot.trained.digest, job.setup),
+            answered_id=classes[batch.answers.top[row, 0]].id if classes else None,
         )
+
+    def cropped(self) -> "FrameSample":
+        """With only its own part of the picture, at the size of a shot."""
+        assert self.picture is not None
+        return replace(self, picture=kept_picture(self.picture, self.box), box=None)
+
+    def as_spot_check(self) -> "FrameSample":
+        """Under an id of its own: a reply counts only if the frame was asked about at random."""
+        return replace(self, id=f"{self.id}-check", spot_check=True)
 
 
 def size_of(views: list[FrameSample]) -> int:

@@ -6,6 +6,7 @@ import time
 from egzsl_daemon.messages.commands import CameraSetup
 from egzsl_daemon.monitoring.status import CameraStatus
 from egzsl_daemon.pipeline.cameras import WHOLE
+from egzsl_daemon.training.spot_checks import accuracy_of
 from egzsl_daemon.web.api.context import Call, Console, Json
 from egzsl_daemon.web.samples import FrameSample
 
@@ -26,8 +27,7 @@ def one(console: Console, call: Call) -> Json:
     name = call.query("camera", str)
     if camera := console.loop.cameras.status(name):
         return _describe(console, camera, hold=True)
-    setup = console.trained.label_state.cameras.get(name)
-    return {"name": name, "seen": False, "setup": setup, "views": []}
+    return _from_the_log(console, name) | {"seen": False, "views": []}
 
 
 def freshness(camera: CameraStatus, stamped_at: float | None, now: float) -> Json:
@@ -46,16 +46,22 @@ def freshness(camera: CameraStatus, stamped_at: float | None, now: float) -> Jso
 
 def _describe(console: Console, camera: CameraStatus, hold: bool = False) -> Json:
     name = camera.name or ""
-    setup, views = console.trained.label_state.cameras.get(name), console.sampler.live.follow(name)
+    known, views = _from_the_log(console, name), console.sampler.live.follow(name)
     if hold and views:
         console.sampler.shown.hold(views)
-    return freshness(camera, views[0].timestamp / 1000 if views else None, time.time()) | {
-        "name": name,
+    return {
+        **known,
+        **freshness(camera, views[0].timestamp / 1000 if views else None, time.time()),
         "seen": True,
         "elsewhere": camera.partition not in console.loop.status.partitions,
-        "setup": setup,
-        "views": [console.describe(view) for view in views if _still_drawn(view, setup)],
+        "views": [console.describe(view) for view in views if _still_drawn(view, known["setup"])],
     }
+
+
+def _from_the_log(console: Console, name: str) -> Json:
+    label_state = console.trained.label_state
+    accuracy = accuracy_of(label_state.spot_checks.get(name, ()), time.time())
+    return {"name": name, "setup": label_state.cameras.get(name), "accuracy": accuracy}
 
 
 def _still_drawn(view: FrameSample, setup: CameraSetup | None) -> bool:

@@ -57,7 +57,12 @@ def teach_frame(console: Console, call: Call) -> Position:
     # Cropped here, since the region may have been redrawn since the frame was seen.
     picture = kept_picture(view.picture, view.box)
     return console.label_producer.write(
-        picture, label=label, lesson=_lesson(call), camera=view.camera or None
+        picture,
+        label=label,
+        lesson=_lesson(call),
+        camera=view.camera or None,
+        cropped=view.region or None,
+        answered=console.answered(view),
     )
 
 
@@ -93,7 +98,7 @@ def outcome(console: Console, call: Call) -> Outcome:
 def dismiss(console: Console, call: Call) -> None:
     """Take frames out of this replica's review queue: for good, or until a lesson is undone."""
     found = map(console.sampler.find, decode_json(call.body, _ids))
-    console.sampler.review.dismiss([each for each in found if each], _lesson(call))
+    console.sampler.dismiss([each for each in found if each], _lesson(call))
 
 
 def _label(console: Console, call: Call) -> str:

@@ -55,6 +55,11 @@ class Console:
             return found
         raise HTTPException(404, "this frame is no longer in memory")
 
+    def answered(self, view: FrameSample) -> str | None:
+        """A spot check's class by its name of today. None if it has been forgotten."""
+        taught = self.trained.label_state.classes.get(view.answered_id or "")
+        return taught.name if taught and view.spot_check else None
+
     def describe(self, view: FrameSample) -> Json:
         setup = self.trained.label_state.cameras.get(view.camera)
         return {
@@ -64,6 +69,7 @@ class Console:
             "timestamp": view.timestamp,
             "pictured": view.picture is not None,
             "limited_to": classes_allowed(setup, view.region),
+            "answered": self.answered(view),
             **msgspec.structs.asdict(view.verdict),
         }
 

@@ -3,7 +3,10 @@
 import msgspec
 
 from egzsl_daemon.web.api.context import Call, Console, Json
-from egzsl_daemon.web.review import group_by_look
+from egzsl_daemon.web.review import in_order_of_use
+from egzsl_daemon.web.samples import FrameSample
+
+SPOT_CHECKS_SHOWN = 4
 
 
 def overview(console: Console, _: Call) -> Json:
@@ -16,6 +19,7 @@ def overview(console: Console, _: Call) -> Json:
         "status": status,
         "starting": None if loop else console.daemon.why_not_ready(),
         "to_review": sum(each.verdict.doubt is not None for each in waiting),
+        "to_check": len(_spot_checks(console)) if loop else 0,
     }
 
 
@@ -27,11 +31,13 @@ def events(console: Console, _: Call) -> list[msgspec.Raw]:
 
 def review(console: Console, _: Call) -> Json:
     waiting = console.sampler.review.waiting(console.snapshot)
-    for each in waiting:
+    checks = _spot_checks(console)
+    for each in (*waiting, *checks):
         console.sampler.shown.hold([each])
     doubtful = [each for each in waiting if each.verdict.doubt]
     return {
-        "groups": [list(map(console.describe, group)) for group in group_by_look(doubtful)],
+        "groups": [list(map(console.describe, group)) for group in in_order_of_use(doubtful)],
+        "spot_checks": list(map(console.describe, checks)),
         "answered": [console.describe(each) for each in waiting if not each.verdict.doubt],
     }
 
@@ -45,3 +51,7 @@ def evolution(console: Console, _: Call) -> Json:
         if class_id in classes
     ]
     return summary | {"classes": named, "events": snapshot.recent_events[::-1]}
+
+
+def _spot_checks(console: Console) -> list[FrameSample]:
+    return list(filter(console.answered, console.sampler.spot_checks.waiting()))[:SPOT_CHECKS_SHOWN]

@@ -2,7 +2,7 @@
 
 import { get, tolerate } from "./api.js";
 
-export const store = { status: null, starting: null, to_review: 0, error: null };
+export const store = { status: null, starting: null, to_review: 0, to_check: 0, error: null };
 const changes = new EventTarget();
 let asked = 0;
 let answered = 0;

@@ -4,7 +4,7 @@ import { complain, toast } from "../parts/dialogs.js";
 import { post } from "./api.js";
 import { change, outcomeOf } from "./changes.js";
 import { count, place, quoted, sentence } from "./format.js";
-import { mayAnswer, refresh } from "./store.js";
+import { mayAnswer, refresh, sameName } from "./store.js";
 
 const MOST_BYTES = 32 * 2 ** 20;
 const FAULTS_OF_ONE_ITEM = [400, 404, 413];
@@ -51,6 +51,11 @@ async function teach(items, lesson = newLesson(), undone) {
 }
 
 function summary(items, taken, session) {
+  const [{ frame, label }] = items;
+  if (frame?.answered && session) {
+    const verdict = sameName(frame.answered, label) ? "right" : "wrong";
+    return `The model was ${verdict}: it had answered ${quoted(frame.answered)}.`;
+  }
   const labels = [...new Set(items.map((item) => item.label))];
   const what = labels.length > 1 ? count(labels.length, "class", "classes") : quoted(labels[0]);
   if (!session) return `Nothing changed: ${what} had been taught with this already.`;

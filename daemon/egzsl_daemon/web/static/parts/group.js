@@ -13,7 +13,10 @@ import { picture } from "./pictures.js";
 /** `settle(card, work)` runs work that resolves to how many frames are left in the card. */
 export function groupCard(frames, settle, undone) {
   const picks = new Map(frames.map((frame) => [frame, pick(frame, () => single(frame))]));
-  const [title, verdict, naming] = [h("strong"), answer(frames[0]), h(".grow")];
+  const [title, naming] = [h("strong"), h(".grow")];
+  // A spot check keeps its answer back, or people would tend to agree with it.
+  const check = frames[0].answered !== null;
+  const verdict = check ? h("span.hint", "What does this show?") : answer(frames[0]);
   const chosen = () => [...picks.keys()].filter((frame) => picks.get(frame).box.checked);
 
   function drop(done) {
@@ -21,7 +24,7 @@ export function groupCard(frames, settle, undone) {
       picks.get(frame)?.element.remove();
       picks.delete(frame);
     }
-    fill(title, count(picks.size, "frame"));
+    fill(title, check ? "Spot check" : count(picks.size, "frame"));
     return picks.size;
   }
 
@@ -46,7 +49,7 @@ export function groupCard(frames, settle, undone) {
   const skip = () => finish((ticked) => dismiss(ticked).then(() => ticked, complain));
   const places = [...new Set(frames.map(place))].join(", ");
   const card = h(
-    "section.card.group",
+    `section.card.group${check ? ".check" : ""}`,
     { tabIndex: 0, onkeydown: (event) => event.key === "Escape" && card.focus() },
     h(
       "header",
@@ -73,7 +76,7 @@ function pick(frame, open) {
   const element = h(
     ".pick",
     { "data-frame": frame.id },
-    h("label", picture("frame", { frame: frame.id, side: 320 }), box),
+    h("label", picture("frame", { frame: frame.id, side: frame.answered ? 640 : 320 }), box),
     button(".zoom", icon("zoom"), open, { "aria-label": "Look closer", title: "Look closer" }),
   );
   return { element, box };

@@ -9,7 +9,12 @@ import { dialog } from "./dialogs.js";
 import { namer } from "./namer.js";
 import { picture, shotPicture } from "./pictures.js";
 
-export const guessesOf = (frames) => frames.flatMap((frame) => frame.top.map((top) => top.label));
+/** The best first, except for a spot check, whose order must not give its answer away. */
+export const guessesOf = (frames) =>
+  frames.flatMap(({ top, answered }) => {
+    const labels = top.map(({ label }) => label);
+    return answered === null ? labels : labels.sort();
+  });
 
 /** Resolves to whether the frame was taught. */
 export async function inspect(frame, undone) {
@@ -28,10 +33,12 @@ function content(frame, close) {
     frame.pictured &&
       h(".compare", figure("frame", when(frame.timestamp)), figure("seen", "Model's view")),
     frame.pictured && h(".stack.tight", h("h3", "Teach this picture as"), naming),
-    h(".row", h("h3", "Answer"), answer(frame)),
-    frame.top.length > 0 &&
-      bars(frame.top.map((top) => [top.label, top.score, percent(top.score)])),
-    nearest(frame, close),
+    frame.answered === null && [
+      h(".row", h("h3", "Answer"), answer(frame)),
+      frame.top.length > 0 &&
+        bars(frame.top.map((top) => [top.label, top.score, percent(top.score)])),
+      nearest(frame, close),
+    ],
   );
 }
 

@@ -4,7 +4,8 @@ import { get, poll, tolerate } from "../lib/api.js";
 import { save } from "../lib/changes.js";
 import { button, fill, h, icon, redraw } from "../lib/dom.js";
 import { place, quoted, when } from "../lib/format.js";
-import { back, empty, heading } from "../parts/bits.js";
+import { accuracy, COVERS } from "../parts/accuracy.js";
+import { back, empty, heading, panel } from "../parts/bits.js";
 import { isStale, liveAnswer, warnings } from "../parts/camera.js";
 import { complain } from "../parts/dialogs.js";
 import { inspect } from "../parts/inspect.js";
@@ -20,7 +21,9 @@ export function cameraPage(signal, name) {
   const picture = stage({ editable: name !== "", edit, move });
   const add = button("", [icon("plus"), "Add a region"], () => edit(null, NEW_BOX));
   const tools = h(".row", { hidden: true }, picture.toggle, add);
-  const body = h(".split", h(".stack", amiss, picture.element, note), list);
+  const checks = h("");
+  const side = h(".stack", list, panel("Accuracy", COVERS, checks));
+  const body = h(".split", h(".stack", amiss, picture.element, note), side);
   const absent = empty(
     "live",
     "No such camera",
@@ -81,6 +84,7 @@ export function cameraPage(signal, name) {
     body.classList.toggle("stale", isStale(camera));
     fill(time, frame && `Frame of ${when(frame.timestamp)}`);
     fill(amiss, warnings(camera));
+    redraw(checks, camera.accuracy, accuracy);
     fill(note, advice(camera, frame));
     const unanswered = embeddings ? "No answer without a picture" : "Waiting for a frame";
     const show = ([region, card]) => {

@@ -1,6 +1,6 @@
 import { get, poll } from "../lib/api.js";
 import { fill, h, icon, redraw } from "../lib/dom.js";
-import { count, link, place, when } from "../lib/format.js";
+import { count, link, percent, place, when } from "../lib/format.js";
 import { store, watch } from "../lib/store.js";
 import { empty, heading, pager, panel, searchField, STATUSES } from "../parts/bits.js";
 import { isStale, liveAnswer, warnings } from "../parts/camera.js";
@@ -70,12 +70,17 @@ function tile(name) {
       regions.map((view) =>
         h(".row.tight", h("span.clip.grow.muted", view.region), liveAnswer(view)),
       ),
+      measured(camera.accuracy),
       warnings(camera),
     );
     element.classList.toggle("stale", isStale(camera));
   }
   return { element, show };
 }
+
+const measured = ({ estimate, low, high }) =>
+  estimate !== null &&
+  h("p.hint", `${percent(estimate)} right, likely ${percent(low)} to ${percent(high)}`);
 
 function drawEvents(events) {
   if (!events.length) return h("li.hint", "When a camera's answer changes, it is listed here.");

@@ -1,8 +1,9 @@
 import { get, poll } from "../lib/api.js";
 import { change } from "../lib/changes.js";
 import { button, fill, h, redraw } from "../lib/dom.js";
-import { count, percent, quoted, when } from "../lib/format.js";
+import { count, link, percent, place, quoted, when } from "../lib/format.js";
 import { store, watch, watchLessons } from "../lib/store.js";
+import { accuracy, COVERS } from "../parts/accuracy.js";
 import { bars, heading, pager, panel } from "../parts/bits.js";
 import { confirm } from "../parts/dialogs.js";
 
@@ -14,6 +15,7 @@ const ABOUT =
 export function modelPage(signal) {
   const [figures, actions] = [h(".figures"), h(".row")];
   const [sessions, checkpoints, evolution] = [h(".stack"), h("ol.list"), h(".stack")];
+  const cameras = h("ol.list");
   let page = 0;
 
   async function loadSessions(wanted = page) {
@@ -27,6 +29,7 @@ export function modelPage(signal) {
     const { status } = store;
     redraw(figures, figuresOf(status), (all) => all.map(figure));
     redraw(actions, [status.evolve, status.evolution_paused], pauseButton);
+    redraw(cameras, Object.entries(status.camera_accuracy), drawCameras);
     redraw(checkpoints, status.checkpoints, drawCheckpoints);
   });
   poll(signal, 2000, async () => redraw(evolution, await get("evolution"), drawEvolution));
@@ -41,9 +44,10 @@ export function modelPage(signal) {
       figures,
       h(
         ".pair",
-        panel("Learning sessions", "Each time you taught, with the accuracy after it.", sessions),
+        panel("Learning sessions", "Each lesson, with its result on held-out shots.", sessions),
         h(
           ".stack",
+          panel("Accuracy by camera", COVERS, cameras),
           panel("Evolution", "How many frames it has learned from, for each class.", evolution),
           panel(
             "Checkpoints",
@@ -57,12 +61,12 @@ export function modelPage(signal) {
   ];
 }
 
-function figuresOf({ accuracy, frames, evolution_frames, evolve, evolution_paused, lag }) {
+function figuresOf({ accuracy: held, frames, evolution_frames, evolve, evolution_paused, lag }) {
   const state = evolve === "off" ? "is off" : evolution_paused ? "is paused" : "is running";
   return [
-    accuracy === null
-      ? ["Accuracy", "–", "needs several shots of two classes"]
-      : ["Accuracy", percent(accuracy), "on shots kept out of training"],
+    held === null
+      ? ["Held-out shots", "–", "needs several shots of two classes"]
+      : ["Held-out shots", percent(held), "right; live frames are often harder"],
     ["Frames answered", frames.toLocaleString(), "since the daemon started"],
     ["Frames learned from", evolution_frames.toLocaleString(), `evolution ${state}`],
     ["Frames waiting", lag.toLocaleString(), "in Kafka, yet to be answered"],
@@ -71,6 +75,13 @@ function figuresOf({ accuracy, frames, evolution_frames, evolve, evolution_pause
 
 const figure = ([title, value, note]) =>
   h(".card.figure", h("span.muted", title), h("strong", value), h("span.hint", note));
+
+function drawCameras(cameras) {
+  if (!cameras.length) return h("li.muted", "Not measured yet.");
+  return cameras.map(([camera, checks]) =>
+    h("li", h("a.grow", { href: link("camera", camera) }, place({ camera })), accuracy(checks)),
+  );
+}
 
 function pauseButton([mode, paused]) {
   if (mode === "off") return null;
@@ -139,7 +150,7 @@ function drawEvolution({ classes, events, held_out_frozen: frozen, held_out_evol
       ? bars(learned.slice(0, CLASSES_SHOWN).map(row))
       : h("p.hint", "Nothing so far."),
     evolved !== null &&
-      h("p", `Accuracy is ${percent(evolved)} with evolution, and ${percent(frozen)} without.`),
+      h("p", `Held-out shots: ${percent(evolved)} right with it, and ${percent(frozen)} without.`),
     rollbacks.length > 0 && h("ol.list", rollbacks.map(rollback)),
   ];
 }

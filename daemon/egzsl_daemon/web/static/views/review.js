@@ -24,7 +24,7 @@ export function reviewPage(signal) {
     loading = false;
     if (!review) return;
     listed = review.groups.flat().length;
-    fill(list, review.groups.map(card));
+    fill(list, mixed(review.groups, review.spot_checks).map(card));
     fill(later, answered(review.answered, card));
     offerMore();
     redraw(nothing, cards().length, (any) => !any && allClear());
@@ -47,7 +47,7 @@ export function reviewPage(signal) {
     if (!left) group.remove();
     else if (!focused()) group.focus({ preventScroll: true });
     if (!later.querySelector(".group")) fill(later);
-    listed = list.querySelectorAll(".pick").length;
+    listed = list.querySelectorAll(".group:not(.check) .pick").length;
     if (!cards().length) await reload();
   }
 
@@ -56,7 +56,7 @@ export function reviewPage(signal) {
     const missing = frames.filter(({ id }) => !list.querySelector(`[data-frame="${id}"]`));
     if (!missing.length) return;
     list.prepend(card(missing));
-    listed += missing.length;
+    listed += missing.filter((frame) => frame.answered === null).length;
     redraw(nothing, cards().length, () => null);
     offerMore();
     focusOn(list.firstChild);
@@ -78,7 +78,7 @@ export function reviewPage(signal) {
   watch(signal, () => {
     cards().forEach((card) => card.offerClasses());
     if (loading || working) return;
-    if (!cards().length && store.to_review) reload();
+    if (!cards().length && (store.to_review || store.to_check)) reload();
     else offerMore();
   });
   shortcuts(signal, {
@@ -88,13 +88,20 @@ export function reviewPage(signal) {
     x: onGroup((group, { repeat }) => repeat || group.querySelector(".skip").click()),
     other: (event) => isCharacter(event) && onGroup(typeInto)(event),
   });
-  const about = "Frames that the model did not know or was unsure of, grouped by look.";
+  const about = "What the model is in doubt about, the most useful first, and spot checks at random.";
   const keys = Object.entries(KEYS).map(([key, does]) => h("span", h("kbd", key), ` ${does}`));
   return [
     heading("Review", about, more, uploadButton("", "Teach from photos")),
     nothing,
     h(".stack", h("p.keys.hint", keys), list, later),
   ];
+}
+
+/** Every third card is a spot check, while there are some. */
+function mixed(groups, checks) {
+  const cards = [...groups];
+  checks.forEach((check, index) => cards.splice(3 * index + 2, 0, [check]));
+  return cards;
 }
 
 function focusOn(group) {

@@ -43,7 +43,7 @@ class CheckpointStore:
         write_atomically(self._path(checkpoint.header.id), checkpoint.to_bytes())
         ids = self.ids()
         for id in set(ids) - retained(ids):
-            self._path(id).unlink()
+            self._path(id).unlink(missing_ok=True)  # a reader may have set it aside
 
     def _path(self, id: int) -> Path:
         return self.folder / f"{id}.safetensors"

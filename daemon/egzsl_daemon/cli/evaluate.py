@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from egzsl_daemon.choices import DEFAULT_MODEL, EvolveMode, Order, Start
+from egzsl_daemon.cli.evaluate_cameras import cameras
 from egzsl_daemon.cli.options import Device, Head, Json
-from egzsl_daemon.cli.terminal import print_json, print_table, progress_bars, say
+from egzsl_daemon.cli.terminal import figure, print_json, print_table, progress_bars, say
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.model.ios import config as ios
 from egzsl_daemon.text import printable
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from egzsl_daemon.evaluation.plots import Plot
 
 app = typer.Typer(help="Measure accuracy on your own data, with the daemon's learning code.")
+app.command()(cameras)
 
 Data = Annotated[
     Path,
@@ -80,11 +82,11 @@ def fscil(
         print_table(
             ("Session", "Classes", "Accuracy", "Base", "New"),
             [
-                (number, s.classes, *map(_figure, (s.accuracy, s.base, s.new)))
+                (number, s.classes, *map(figure, (s.accuracy, s.base, s.new)))
                 for number, s in enumerate(sessions, 1)
             ],
         )
-        say("   ".join(f"{k.upper()} {_figure(figures[k])}" for k in ("avg", "pd", "nla", "bma")))
+        say("   ".join(f"{k.upper()} {figure(figures[k])}" for k in ("avg", "pd", "nla", "bma")))
     if drawing:
         drawing.sessions(sessions)
 
@@ -140,7 +142,7 @@ def stream(
         print_table(
             (f"{len(outcome.truth):,} frames, in %", "Frozen", "Evolved"),
             [
-                (title, _figure(figures[f"{key}frozen"]), _figure(figures[f"{key}evolved"]))
+                (title, figure(figures[f"{key}frozen"]), figure(figures[f"{key}evolved"]))
                 for key, title in _MEASURES.items()
                 if f"{key}frozen" in figures
             ],
@@ -181,7 +183,3 @@ def _plot(path: Path | None, title: str) -> "Plot | None":
     from egzsl_daemon.evaluation.plots import Plot
 
     return Plot(path, printable(title)) if path else None
-
-
-def _figure(value: object) -> str:
-    return "-" if value is None else f"{value:.1f}"

@@ -87,6 +87,10 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def figure(value: object) -> str:
+    return "-" if value is None else f"{value:.1f}"
+
+
 def count(number: int, noun: str) -> str:
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{number:,} {noun if number == 1 else plural}"

@@ -1,0 +1,1 @@
+"""The protocols for labelled footage of fixed cameras."""

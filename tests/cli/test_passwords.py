@@ -85,7 +85,7 @@ def test_of_an_address_only_the_host_is_shown(given, shown):
     ("arguments", "why"),
     [
         ("publish {0} {0}2", "one `publish` for each"),
-        ("publish {0} --camera {0}", "--camera takes a name"),
+        ("publish {0} --camera {0}", "a camera takes a name"),
         ("publish admin:hunter2@127.0.0.1:9/main", "no file or folder named 127.0.0.1:9/..."),
         ("teach {0}", "rtsp://... does not exist"),
         ("teach --label a {0}", "no file or folder named rtsp://..."),

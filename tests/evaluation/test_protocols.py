@@ -67,7 +67,7 @@ def test_frames_are_answered_before_they_are_learned_from(world, data):
 def test_h_is_the_harmonic_mean_of_mean_class_accuracies(data):
     assert np.bincount(stream.starting_lesson(data, "half").labels).tolist() == [5] * 15
     right = np.array([1, 1, 1, 0, 1, 0, 0, 0], bool)
-    outcome = stream.Outcome(np.array([0, 0, 0, 1, 20, 20, 20, 20]), right, right | True)
+    outcome = stream.StreamResult(np.array([0, 0, 0, 1, 20, 20, 20, 20]), right, right | True)
     figures = stream.summarise(outcome, None, arrange(data, "runs", 0), "half", "runs")
     assert figures == pytest.approx(
         {"frozen": 50, "evolved": 100, "h_frozen": 2 * 50 * 25 / 75, "h_evolved": 100}
@@ -91,6 +91,6 @@ def test_sessions_follow_the_protocol(world, data):
 
 
 def test_the_four_measures():
-    sessions = [fscil.Session(*s) for s in ((6, 90, 90, None), (8, 80, 84, 60), (9, 70, 81, 50))]
+    sessions = [fscil.SessionScore(*s) for s in ((6, 90, 90, None), (8, 80, 84, 60), (9, 70, 81, 50))]
     expected = {"sessions": [90, 80, 70], "avg": 80, "pd": 20, "nla": 55, "bma": 85}
     assert fscil.summarise(sessions) == expected

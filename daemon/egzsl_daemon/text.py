@@ -52,6 +52,11 @@ def class_key(name: str) -> str:
     return " ".join(visible.split())
 
 
+def natural_order(name: str) -> str:
+    """A sort key by which 9 comes before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that text cannot drive a terminal or forge a log line."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

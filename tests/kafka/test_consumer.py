@@ -15,33 +15,33 @@ from support.rig import until
 
 
 class Replica:
-    """A feed that answers at once, and learns of a change to its topic only when it looks."""
+    """A consumer that answers at once, and learns of a change to its topic only when it looks."""
 
     def __init__(self, rig):
         cluster = Cluster(rig.broker.address, {"heartbeat.interval.ms": "100"})
         kafka = KafkaConfig(cluster, Topics.named(rig.topic), f"egzsl-{rig.topic}")
-        self.feed = FrameConsumer(kafka, "earliest", lambda _: None)
+        self.consumer = FrameConsumer(kafka, "earliest", lambda _: None)
         self.values = []
-        self._watch = TopicMonitor(kafka, Problems())
-        self._watch.stopping.set()  # so that a step does not wait
+        self._monitor = TopicMonitor(kafka, Problems())
+        self._monitor.stopping.set()  # so that a step does not wait
 
     def __enter__(self):
         self.look()
         return self
 
     def __exit__(self, *_):
-        self.feed.close()
+        self.consumer.close()
 
     def look(self):
-        self._watch.step()
+        self._monitor.step()
 
     def run(self, condition):
         def step():
-            self.feed.follow(self._watch.frames)
-            for message in self.feed.poll(100, 0.05):
+            self.consumer.follow(self._monitor.frames)
+            for message in self.consumer.poll(100, 0.05):
                 self.values.append(message.value())
-                self.feed.answered(Receipt(), {message.partition(): message.offset() + 1})
-            self.feed.store_acknowledged()
+                self.consumer.answered(Receipt(), {message.partition(): message.offset() + 1})
+            self.consumer.store_acknowledged()
             return condition()
 
         until(step, 60)
@@ -97,7 +97,7 @@ def test_frames_that_expire_are_counted_once_though_no_new_one_comes(rig):
 
     with Replica(rig) as replica:
         replica.run(lambda: rig.committed() == 10)
-        assert (replica.feed.expired, replica.feed.lag()) == (7, 0)
+        assert (replica.consumer.expired, replica.consumer.lag()) == (7, 0)
 
 
 def test_markers_and_aborted_records_that_were_passed_are_not_lost_when_they_expire(rig):
@@ -115,23 +115,23 @@ def test_markers_and_aborted_records_that_were_passed_are_not_lost_when_they_exp
 
     with Replica(rig) as replica:
         replica.run(lambda: replica.values)
-        assert replica.feed.expired == 0
+        assert replica.consumer.expired == 0
 
 
 def test_frames_that_are_deleted_with_their_topic_are_counted(rig, caplog):
     rig.send("", numbered("read", 3))
     with Replica(rig) as replica:
         replica.run(lambda: len(replica.values) == 3)
-        replica.feed.set_paused(True)
+        replica.consumer.set_paused(True)
         rig.send("", numbered("lost", 7))
         replica.look()
-        replica.run(lambda: replica.feed.lag() == 7)
+        replica.run(lambda: replica.consumer.lag() == 7)
 
         make_again(rig)
         rig.send("", numbered("new", 20))
         replica.look()
-        replica.feed.set_paused(False)
+        replica.consumer.set_paused(False)
         replica.run(lambda: len(replica.values) == 23)
 
-        assert (replica.feed.expired, replica.values[3:]) == (7, numbered("new", 20))
+        assert (replica.consumer.expired, replica.values[3:]) == (7, numbered("new", 20))
     assert "7 frames of" in caplog.text

@@ -38,10 +38,10 @@ def test_records_that_fit_one_by_one_are_all_stored_in_order(rig, limit, size):
     assert [message.value() for message in rig.read(".limited")] == values
 
 
-@pytest.mark.parametrize("patient", [False, True])
-def test_a_sender_tells_of_a_record_that_cannot_fit_and_stores_the_rest(rig, patient):
+@pytest.mark.parametrize("unattended", [False, True])
+def test_a_sender_tells_of_a_record_that_cannot_fit_and_stores_the_rest(rig, unattended):
     topic = limited(rig, 100_000)
-    sender = Sender(Cluster(rig.broker.address), topic, patient=patient)
+    sender = Sender(Cluster(rig.broker.address), topic, unattended=unattended)
 
     def send_all():
         for value in (b"before", bytes(200_000)):

@@ -21,7 +21,7 @@ def test_the_next_offset_passes_markers_and_aborted_records(rig):
         producer.flush()
         finish()
     with reader_of(rig) as reader:
-        assert reader.look().cluster_id == rig.admin.list_topics(timeout=30).cluster_id
+        assert reader.refresh().cluster_id == rig.admin.list_topics(timeout=30).cluster_id
         assert reader.next_offsets == {}
         read = []
         until(lambda: read.extend(reader.poll(10, 0.1)) or reader.next_offsets == {0: 4})

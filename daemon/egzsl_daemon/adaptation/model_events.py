@@ -34,7 +34,7 @@ class ModelEvents:
             self.recent.append(event)
 
     def add_earlier_sessions(self, state: AdaptationState, last: TrainedModel | None) -> None:
-        """An event holds one report. Only the one with the last says that the labels apply."""
+        """An event for each new report but the last, whose event says that the labels apply."""
         event, reports = self._event(state, "lesson", ""), state.trained.reports[:-1]
         through = last.labels_through if last else {}
         for report in [r for r in reports if r not in last.reports] if last else reports[-LISTED:]:

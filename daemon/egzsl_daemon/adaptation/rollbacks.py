@@ -28,16 +28,16 @@ class Rollbacks:
         self._state = state
         self._store = store
         self._metrics = metrics
-        self._heeded_epoch = 0
+        self._seen_epoch = 0
         self._awaited: list[tuple[OrderedRollback, float]] = []
 
     def obey(self) -> str:
         """Says what it did, if anything."""
         trained, done = self._state.trained, ""
         for rollback in trained.label_state.rollbacks:
-            if rollback.epoch <= max(self._state.epoch, self._heeded_epoch):
+            if rollback.epoch <= max(self._state.epoch, self._seen_epoch):
                 continue
-            self._heeded_epoch, target = rollback.epoch, None
+            self._seen_epoch, target = rollback.epoch, None
             with suppress(UserError):  # one that cannot be read is not held
                 target = self._store.read(rollback.checkpoint) if rollback.checkpoint else None
             if target or not rollback.checkpoint:

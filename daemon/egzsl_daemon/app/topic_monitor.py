@@ -12,6 +12,7 @@ from egzsl_daemon.kafka.admin import (
     missing_grant,
 )
 from egzsl_daemon.kafka.config import KafkaConfig
+from egzsl_daemon.kafka.end_offsets import EndOffsets
 from egzsl_daemon.kafka.topics import Topic
 from egzsl_daemon.monitoring.problems import Problems
 from egzsl_daemon.worker import Worker
@@ -26,20 +27,20 @@ class TopicMonitor(Worker):
         self.frames_were_missing = False
         self.surveyed = False
         self._topic_admin = TopicAdmin(kafka.cluster)
+        self._ends = EndOffsets(kafka)
         self._topics = kafka.topics
         self._problems = problems
         self._state_id = ""
 
     def step(self) -> None:
+        well = False
         try:
             well = all([self._survey(topic) for topic in self._topics])  # noqa: C419 (visit them all)
             self._problems.clear("broker")
             self.surveyed = True
         except UnreachableError as error:
-            well = False
             self._problems.report("broker", f"{error}; waiting for it")
         except UnsupportedBrokerError as error:
-            well = False
             self._problems.report("broker", str(error))
         self.stopping.wait(SECONDS_WHEN_WELL if well else SECONDS_WHEN_WAITING)
 
@@ -56,9 +57,8 @@ class TopicMonitor(Worker):
             self._problems.report(kind, f"{error}; waiting for it", blocking=not awaited)
             return False
         lacking = facts.lacking(topic.rights)
-        self._problems.update(
-            kind, missing_grant(lacking, "topic", topic.name) if lacking else None
-        )
+        denial = missing_grant(lacking, "topic", topic.name)
+        self._problems.update(kind, denial if lacking else None)
         if not ours:
             self.frames = facts
         elif topic is self._topics.state and facts.id != self._state_id:
@@ -70,13 +70,11 @@ class TopicMonitor(Worker):
         """With the partitions' ends, which tell what is lost should the topic be deleted."""
         topic = self._topics.frames
         before = self._topic_admin.describe(topic)
-        ends = self._topic_admin.ends(topic, before.partitions)
+        ends = self._ends.fetch_all()
         facts = self._topic_admin.describe(topic)
         return replace(facts, ends=ends) if facts.id == before.id else facts
 
     def _check_compaction(self, topic: Topic) -> None:
-        policy = self._topic_admin.setting(topic, "cleanup.policy") or "compact"
+        compacted = self._topic_admin.setting(topic, "cleanup.policy") in (None, "compact")
         warning = f"{topic.name} needs cleanup.policy=compact, or its copy of the state will expire"
-        self._problems.update(
-            "compaction", None if policy == "compact" else warning, blocking=False
-        )
+        self._problems.update("compaction", None if compacted else warning, blocking=False)

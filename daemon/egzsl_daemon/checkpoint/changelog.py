@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 from confluent_kafka import Message
@@ -50,19 +51,16 @@ class CheckpointChangelog:
         # Two sets of keys take turns, so a crash halfway never overwrites the last whole copy.
         with self._lock:
             turn = self._sent[partition] = self._sent[partition] + 1
-            former_keys = self._keys.pop(f"{partition}/{turn % 2}", set())
-        name = f"{partition}/{turn % 2}"
+            name = f"{partition}/{turn % 2}"
+            former_keys = self._keys.pop(name, set())
         parts = [data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)]
-        pieces = [
-            self._state.record(
-                self._kind,
-                f"{name}/{i}",
-                _Piece(partition, header.id, turn, age, i, len(parts), part),
-            )
-            for i, part in enumerate(parts)
+        piece = partial(_Piece, partition, header.id, turn, age)
+        records = [
+            self._state.record(self._kind, f"{name}/{index}", piece(index, len(parts), part))
+            for index, part in enumerate(parts)
         ]
-        surplus = former_keys - {piece.key for piece in pieces}
-        return pieces + [self._state.tombstone(key) for key in sorted(surplus)]
+        surplus = former_keys - {record.key for record in records}
+        return records + [self._state.tombstone(key) for key in sorted(surplus)]
 
     def absorb(self, messages: list[Message]) -> None:
         for message in messages:

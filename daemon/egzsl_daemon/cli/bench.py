@@ -1,27 +1,18 @@
 """`egzsl-daemon bench`"""
 
 import contextlib
-import itertools
 import logging
 import tempfile
 import uuid
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.terminal import leave, print_json, print_table, progress_bars
-from egzsl_daemon.errors import UserError
-
-if TYPE_CHECKING:
-    from egzsl_daemon.demo.measure import Speed
-
-FULL_HD = (1920, 1080)
-FRAMES_HELD = 300
-FRAME_BYTES = 900_000
 
 
 def bench(
@@ -46,13 +37,13 @@ def bench(
     """Measure the real daemon on this host: rate, latency, time by stage, and cameras."""
     from egzsl_daemon.app.daemon import Daemon
     from egzsl_daemon.demo.client import serving
-    from egzsl_daemon.demo.measure import measure
+    from egzsl_daemon.demo.measure import measure, sample_images
     from egzsl_daemon.demo.scene import KNOWN_BY_NAME
     from egzsl_daemon.kafka.admin import TopicAdmin
     from egzsl_daemon.settings import Settings
 
     logging.getLogger("egzsl_daemon").setLevel(logging.ERROR)
-    images = _images(source, fps)
+    images = sample_images(source, fps)
     kafka = options.kafka_options(f"egzsl-bench-{uuid.uuid4().hex[:8]}", brokers, kafka_config)
     topic_admin = TopicAdmin(kafka.cluster)
     topic_admin.provide(kafka.topics.frames)
@@ -69,36 +60,13 @@ def bench(
     cameras = int(speed.frames_per_second / fps)
     if json:
         print_json(asdict(speed) | {"cameras": cameras, "camera_fps": fps})
-    else:
-        _print_speed(speed, f"{cameras:,}, at {fps:g} fps each")
-    leave(0)
-
-
-def _images(source: str | None, fps: float) -> list[bytes]:
-    import numpy as np
-
-    from egzsl_daemon.clients.sources import open_source
-    from egzsl_daemon.demo.scene import KNOWN_BY_NAME, render
-    from egzsl_daemon.media.decode import open_picture
-
-    if source is None:
-        random = np.random.default_rng(0)
-        return [render(thing, random, FULL_HD) for thing in KNOWN_BY_NAME * 3]
-    captures = open_source([source], fps).captures(FRAME_BYTES)
-    images = [capture.image for capture in itertools.islice(captures, FRAMES_HELD)]
-    if not images:
-        raise UserError(f"{source} has no frames")
-    for image in images:
-        open_picture(image, 1)  # a bad frame would never be answered
-    return images
-
-
-def _print_speed(speed: "Speed", cameras: str) -> None:
+        leave(0)
     rows = [
         ("Encoder", f"{speed.model} on {speed.provider} in {speed.precision}"),
         ("Rate", f"{speed.frames_per_second:.1f} frames a second, {speed.reused_share:.0%} reused"),
-        ("Cameras", cameras),
+        ("Cameras", f"{cameras:,}, at {fps:g} fps each"),
         ("Latency", f"{speed.lone_frame_milliseconds:.0f} ms for a lone frame, Kafka to Kafka"),
         *((f"  {stage}", f"{ms:.2f} ms a frame") for stage, ms in speed.stage_milliseconds.items()),
     ]
     print_table(("", ""), rows)
+    leave(0)

@@ -33,7 +33,7 @@ def console(
     config: options.Config = None,
 ) -> None:
     """Print the console's address, with its token. Run it where the daemon runs."""
-    folder = state_dir.expanduser() if state_dir else _default_folder(topic, group)
+    folder = state_dir.expanduser() if state_dir else _find_folder(topic, group)
     token = read_text(folder / "token").strip()
     host, port = options.host_and_port(http or options.DEFAULT_HTTP)
     address = http_address(host, port)
@@ -54,17 +54,17 @@ def announce(address: str, token: str, folder: Path) -> None:
         warn(f"Console: {address} (for its token, run `{command}`)")
 
 
-def _default_folder(topic: str | None, group: str | None) -> Path:
+def _find_folder(topic: str | None, group: str | None) -> Path:
     from egzsl_daemon.kafka.topics import default_group
+    from egzsl_daemon.state.folder import default_folder
 
     group = group or (topic and default_group(topic))
     if not group:
-        home = options.default_state_dir("", embedded=False).parent
-        found = [token.parent for token in home.glob("*/token")]
+        found = [token.parent for token in default_folder("").parent.glob("*/token")]
         if len(found) != 1:
             raise UserError("give the --topic or the --state-dir that the daemon was given")
         return found[0]
-    folders = [options.default_state_dir(group, embedded=each) for each in (False, True)]
+    folders = [default_folder(group, embedded=each) for each in (False, True)]
     if not (found := [folder for folder in folders if (folder / "token").exists()]):
         raise UserError(
             f"there is no token in {folders[0]}; run this as the daemon's user, "

@@ -22,8 +22,7 @@ SOURCE_CLASSES = ("person", "car", "animal", "bottle", "empty room", "empty road
 
 def demo(
     source: Annotated[
-        str | None,
-        typer.Option(help="Your own pictures, video, RTSP address or webcam's number."),
+        str | None, typer.Option(help="Your own pictures, video, RTSP address or webcam's number.")
     ] = None,
     classes: Annotated[
         str | None, typer.Option(help="Classes to know by name in your --source.", metavar="A,B,C")

@@ -26,15 +26,12 @@ def read_config(path: Path, known: Collection[str]) -> dict[str, Setting]:
     for key, value in table.items():
         name = key.strip().lower().replace("_", "-")
         if name not in known:
-            guess = "".join(
-                f"; did you mean {k}?" for k in difflib.get_close_matches(name, known, 1)
-            )
+            close = difflib.get_close_matches(name, known, 1)
+            guess = f"; did you mean {close[0]}?" if close else ""
             raise UserError(f"{path}: there is no setting named {key!r}{guess}")
         if isinstance(value, list) and name in ("classes", "brokers"):
             quoted = [str(item).replace('"', '""') for item in value]
-            value = (
-                ",".join(f'"{item}"' for item in quoted) if name == "classes" else ",".join(quoted)
-            )
+            value = ",".join(f'"{item}"' if name == "classes" else item for item in quoted)
         if not isinstance(value, Setting):
             raise UserError(f"{path}: {key} takes one plain value, not a {type(value).__name__}")
         settings[name] = value.strip() if isinstance(value, str) else value

@@ -14,6 +14,7 @@ from egzsl_daemon import choices, limits
 from egzsl_daemon.choices import HeadName
 from egzsl_daemon.cli.files import read_classes, read_config, split_classes
 from egzsl_daemon.errors import UserError
+from egzsl_daemon.text import read_text
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient
@@ -135,8 +136,7 @@ def client_options(**values: Any) -> "KafkaConfig":
 def daemon_options(
     http: Http = DEFAULT_HTTP,
     token: Annotated[
-        str | None,
-        setting("token", "Needed if the daemon listens beyond loopback.", "TOKEN"),
+        str | None, setting("token", "Needed if the daemon listens beyond loopback.", "TOKEN")
     ] = None,
     topic: Annotated[
         str | None, setting("topic", "Refuse a daemon that serves another topic.", "TOPIC")
@@ -147,19 +147,11 @@ def daemon_options(
     config: Config = None,
 ) -> "StatusClient":
     from egzsl_daemon.clients.status import StatusClient
-    from egzsl_daemon.text import read_text
 
     if token is None and state_dir is not None:
         with suppress(UserError):  # on loopback none is needed, and elsewhere the daemon says so
             token = read_text(state_dir.expanduser() / "token").strip()
     return StatusClient(*host_and_port(http), token, topic)
-
-
-def default_state_dir(group: str, *, embedded: bool) -> Path:
-    from egzsl_daemon.state.folder import default_folder
-
-    # The lessons of a trial stay out of the real thing.
-    return default_folder(f"embedded-{group}" if embedded else group)
 
 
 def using(shared: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -38,28 +38,25 @@ def publish(
     json: options.Json = False,
 ) -> None:
     """Send frames to the daemon. Photos that are too large for Kafka are shrunk."""
-    from egzsl_daemon.clients import sources
     from egzsl_daemon.clients.sender import Sender
+    from egzsl_daemon.clients.sources import LIVE_FPS, frame_records, open_source
 
     if fps is not None and not 0 < fps <= 100_000:
         raise UserError("--fps takes a number above 0")
     options.refuse_address_as_name(camera)
-    fps = fps or (sources.LIVE_FPS if loop else None)
-    opened = sources.open_source(source, fps)
-    camera = bounded(
-        printable(camera or opened.camera[: limits.NAME_LENGTH] or "camera"), "camera name"
-    )
-    topic, endless = kafka.topics.frames, loop or isinstance(opened, sources.Live)
-    sender, sent = Sender(kafka.cluster, topic, patient=endless), 0
+    fps = fps or (LIVE_FPS if loop else None)
+    opened = open_source(source, fps)
+    camera = camera or opened.camera[: limits.NAME_LENGTH] or "camera"
+    camera = bounded(printable(camera), "camera name")
+    topic, endless, paced = kafka.topics.frames, loop or opened.live, bool(fps)
+    sender, sent = Sender(kafka.cluster, topic, unattended=endless), 0
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     stop = contextlib.suppress(KeyboardInterrupt) if endless else contextlib.nullcontext()
     with stop, progress_bars() as bars:
         bar = bars.add_task("Sending", total=None if endless else opened.frames)
         while True:
-            for record in sources.frame_records(
-                opened, sender.max_bytes, topic.name, camera, paced=bool(fps)
-            ):
+            for record in frame_records(opened, sender.max_bytes, topic.name, camera, paced=paced):
                 sender.send(record)
                 sent += 1
                 bars.advance(bar)
@@ -68,7 +65,7 @@ def publish(
             time.sleep(1 / fps)
     sender.flush()
 
-    unreadable = len(opened.unreadable) if isinstance(opened, sources.Pictures) else 0
+    unreadable = len(opened.unreadable)
     if json:
         print_json({"topic": topic.name, "camera": camera, "sent": sent, "unreadable": unreadable})
     else:

@@ -27,8 +27,7 @@ def run(
     model: options.Model = DEFAULT_MODEL,
     head: options.Head = "linear",
     evolve: Annotated[
-        EvolveMode,
-        setting("evolve", "How to learn from unlabelled frames."),
+        EvolveMode, setting("evolve", "How to learn from unlabelled frames.")
     ] = "guarded",
     device: options.Device = "auto",
     state_dir: options.StateDir = None,
@@ -54,13 +53,14 @@ def run(
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: leave(0))  # there is nothing to save yet
     from egzsl_daemon.settings import Settings
+    from egzsl_daemon.state.folder import default_folder
 
     for name, seconds in (("max-lag", max_lag), ("checkpoint-interval", checkpoint_interval)):
         if seconds is not None and not seconds > 0:
             raise UserError(f"--{name} takes a number of seconds above 0")
     if head == "ios" and find_spec("torch") is None:
         raise UserError("--head ios needs torch, which this installation leaves out")
-    state_dir = state_dir or options.default_state_dir(kafka.group, embedded=kafka.cluster.embedded)
+    state_dir = state_dir or default_folder(kafka.group, embedded=kafka.cluster.embedded)
     settings = Settings(
         kafka=kafka,
         state_dir=state_dir.expanduser(),

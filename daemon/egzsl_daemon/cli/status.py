@@ -20,6 +20,7 @@ def status(daemon: "StatusClient", json: options.Json = False) -> None:
         return print_json(now)
     names = [each.name for each in now.classes]
     names[NAMES_SHOWN:] = ["..."] if names[NAMES_SHOWN:] else []
+    listed = f": {', '.join(names)}" if names else ""
     shots = count(sum(each.shots for each in now.classes), "shot")
     evolving = f"{now.evolve}, paused" if now.evolution_paused else now.evolve
     losses = {"frames expired unread": now.frames_expired, "labels were lost": now.labels_lost}
@@ -32,10 +33,7 @@ def status(daemon: "StatusClient", json: options.Json = False) -> None:
         ("Model", f"{now.model}, {now.head} head, version {now.model_version or '-'}"),
         ("Device", f"{now.provider}, {now.precision}" if now.provider else "loading"),
         *([("GPU unused", now.fallback)] if now.fallback else []),
-        (
-            "Classes",
-            f"{len(now.classes):,} with {shots}" + (f": {', '.join(names)}" if names else ""),
-        ),
+        ("Classes", f"{len(now.classes):,} with {shots}{listed}"),
         ("Held-out shots", f"{percent(now.accuracy)} right" if now.accuracy is not None else "-"),
         *(("Accuracy", line) for line in _accuracies(now.camera_accuracy)),
         ("Evolution", f"{evolving}, from {count(now.evolution_frames, 'frame')}"),

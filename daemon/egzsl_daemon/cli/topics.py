@@ -23,42 +23,29 @@ def topics(
     """Print the topics, settings and least ACLs that an administrator has to provide."""
     from egzsl_daemon.kafka.topics import BROKER_DEFAULT, OPTIONAL_SETTINGS
 
-    partitions = {
-        t.name: None if t.partitions == BROKER_DEFAULT else t.partitions for t in kafka.topics
-    }
+    partitions = {t.name: t.partitions for t in kafka.topics if t.partitions != BROKER_DEFAULT}
     grants = [("topic", topic.name, topic.rights) for topic in kafka.topics]
     grants.append(("group", kafka.group, ("READ",)))
     if json:
-        return print_json(
-            {
-                "topics": [
-                    {"name": t.name, "partitions": partitions[t.name], "settings": t.settings}
-                    for t in kafka.topics
-                ],
-                "optional_settings": OPTIONAL_SETTINGS,
-                "acls": [
-                    {"principal": principal, "resource": kind, "name": name, "operations": rights}
-                    for kind, name, rights in grants
-                ],
-            }
-        )
+        wanted = [
+            {"name": t.name, "partitions": partitions.get(t.name), "settings": t.settings}
+            for t in kafka.topics
+        ]
+        acls = [
+            {"principal": principal, "resource": kind, "name": name, "operations": rights}
+            for kind, name, rights in grants
+        ]
+        return print_json({"topics": wanted, "optional_settings": OPTIONAL_SETTINGS, "acls": acls})
     server = ["--bootstrap-server", kafka.cluster.brokers]
     say(f"# Give {kafka.topics.frames.name} at least as many partitions as there will be replicas.")
     say(f"# Leave out any of these that the cluster refuses: {', '.join(OPTIONAL_SETTINGS)}.")
     for topic in kafka.topics:
         words = ["kafka-topics.sh", *server, "--create", "--if-not-exists", "--topic", topic.name]
-        words += ["--partitions", str(topic.partitions)] if partitions[topic.name] else []
+        words += ["--partitions", str(topic.partitions)] if topic.name in partitions else []
         words += [f"--config={key}={value}" for key, value in topic.settings.items()]
         say(shlex.join(words))
     for kind, name, rights in grants:
-        words = [
-            "kafka-acls.sh",
-            *server,
-            "--add",
-            "--allow-principal",
-            principal,
-            f"--{kind}",
-            name,
-        ]
-        say(shlex.join(words + [f"--operation={right.title()}" for right in rights]))
+        words = ["kafka-acls.sh", *server, "--add", "--allow-principal", principal]
+        words += [f"--{kind}", name, *(f"--operation={right.title()}" for right in rights)]
+        say(shlex.join(words))
     return None

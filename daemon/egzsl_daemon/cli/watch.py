@@ -44,39 +44,29 @@ def watch(
 def _follow(
     kafka: "KafkaConfig", topic: "Topic", backlog: bool
 ) -> Generator[dict[str, Any], None, None]:
-    import msgspec
-
-    from egzsl_daemon.kafka.admin import (
-        MissingGrantError,
-        MissingTopicError,
-        UnavailableError,
-        UnsupportedBrokerError,
-    )
+    from egzsl_daemon.kafka import admin
+    from egzsl_daemon.kafka.reader import json_values
 
     with contextlib.closing(kafka.reader(topic)) as reader:
-        with contextlib.suppress(MissingTopicError):
-            reader.look() if backlog else reader.skip_to_end()
+        with contextlib.suppress(admin.MissingTopicError):
+            reader.refresh() if backlog else reader.skip_to_end()
         waiting = False
         while True:
             try:
                 messages, waiting = reader.poll(500, 0.2), False
-            except (MissingGrantError, UnsupportedBrokerError):
+            except (admin.MissingGrantError, admin.UnsupportedBrokerError):
                 raise
-            except UnavailableError as error:
+            except admin.UnavailableError as error:
                 if not waiting:
                     warn(f"Waiting: {error}")
                 messages, waiting = [], True
                 time.sleep(0.5)
-            for message in messages:
-                with contextlib.suppress(msgspec.DecodeError):
-                    yield msgspec.json.decode(message.value() or b"", type=dict[str, Any])
+            yield from json_values(messages, dict[str, Any])
 
 
 def _describe(item: dict[str, Any]) -> str:
     if item.get("type") == "model":
-        return (
-            f"{item['replica']}  model {item['model_version']} ({item['reason']}) {item['detail']}"
-        )
+        return "{replica}  model {model_version} ({reason}) {detail}".format_map(item)
     place = "/".join(filter(None, (item["camera"] or "-", item.get("region"))))
     if item.get("type") in ("label", "status"):
         return f"{place}  {item['previous'] or 'unknown'} -> {_name(item)}"

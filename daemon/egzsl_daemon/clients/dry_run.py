@@ -1,8 +1,8 @@
 """Works out what a lesson would change, without sending anything."""
 
-import contextlib
 import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from egzsl_daemon.choices import HeadName
@@ -35,7 +35,10 @@ def dry_run_report(
     """The report that the daemon would give, and why it would refuse some labels, by place."""
     model, store = resolve_model(model_name), LabelStore(None)
     shots, text = Shots(store, model, ImageEncoder(model), kafka.group), TextEncoder(model)
-    _read_log(kafka, store, shots)
+    # Without the topics no daemon has run, so nothing has been taught.
+    with closing(LabelLog(kafka, store, shots)) as log, suppress(MissingTopicError):
+        while not log.caught_up:
+            log.read()
     before = LabelState(store.entries.values(), given_classes)
     if why := shots.stranded(before, once_served=True):
         raise UserError(why)
@@ -56,11 +59,3 @@ def dry_run_report(
     session = after.session_of_lesson(lesson) or Session(after.closed_sessions + 1)
     validation = validate(teach(shots.training_set(after), text, head, base))
     return report_on(session, after, validate(base).accuracy, validation), refused
-
-
-def _read_log(kafka: KafkaConfig, store: LabelStore, shots: Shots) -> None:
-    log = LabelLog(kafka, store, shots)
-    # Without the topics no daemon has run, so nothing has been taught.
-    with contextlib.closing(log), contextlib.suppress(MissingTopicError):
-        while not log.caught_up:
-            log.read()

@@ -8,15 +8,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from egzsl_daemon.clients.sender import Sender
 from egzsl_daemon.errors import BadInputError, UserError
-from egzsl_daemon.kafka.admin import TopicAdmin, UnreachableError
+from egzsl_daemon.kafka.admin import UnreachableError
 from egzsl_daemon.kafka.config import KafkaConfig
 from egzsl_daemon.kafka.producer import Receipt
-from egzsl_daemon.kafka.reader import TopicReader
-from egzsl_daemon.kafka.topics import Topic
+from egzsl_daemon.kafka.reader import json_values
 from egzsl_daemon.messages.commands import Close, Command
 from egzsl_daemon.messages.labels import label_record
 from egzsl_daemon.messages.outputs import ModelEvent
@@ -45,7 +42,10 @@ class LabelsClient:
         self._lesson = uuid.uuid4().hex
         self._receipts: list[Receipt] = []
         if listen:
-            self._events, self._dead = map(self._listen, (kafka.topics.events, kafka.topics.dead))
+            self._events, self._dead = map(kafka.reader, (kafka.topics.events, kafka.topics.dead))
+            for reader in (self._events, self._dead):
+                reader.provide()
+                reader.skip_to_end()
 
     def send(self, value: bytes | Command | dict[str, object], **headers: str | None) -> None:
         """All labels that one client sends are one learning session, however slowly they go."""
@@ -83,10 +83,8 @@ class LabelsClient:
                     applied, since, hinted = now_applied, time.monotonic(), True
                     on_progress(applied)
             if waited > HINT_AFTER_SECONDS and not hinted:
-                log.warning(
-                    "No word yet from a daemon on %s. It may be busy or not running",
-                    self._kafka.topics.frames.name,
-                )
+                topic = self._kafka.topics.frames.name
+                log.warning("No word yet from a daemon on %s. It may be busy or not running", topic)
                 hinted = True
         raise UserError(
             f"no daemon has confirmed this for {timeout:g} seconds; it is stored in "
@@ -97,20 +95,10 @@ class LabelsClient:
         self._events.close()
         self._dead.close()
 
-    def _listen(self, topic: Topic) -> TopicReader:
-        topic = Topic(topic.name, ("READ",))
-        TopicAdmin(self._kafka.cluster).provide(topic)
-        reader = self._kafka.reader(topic)
-        reader.skip_to_end()
-        return reader
-
     def _model_events(self) -> list[ModelEvent]:
-        events = []
         with contextlib.suppress(UnreachableError):
-            for message in self._events.poll(500, 0.1):
-                with contextlib.suppress(msgspec.DecodeError):  # events of other types
-                    events.append(msgspec.json.decode(message.value() or b"", type=ModelEvent))
-        return events
+            return list(json_values(self._events.poll(500, 0.1), ModelEvent))
+        return []
 
     def _refusals(self, offsets: list[int]) -> dict[int, str]:
         labels = self._kafka.topics.labels.name.encode()

@@ -81,12 +81,8 @@ def send_label(client: LabelsClient, label: Label) -> None:
     if isinstance(label.content, bytes):
         client.send(label.content, label=label.name, camera=label.camera, region=label.region)
     else:
-        said = {
-            "label": label.name,
-            "description": label.description,
-            "background": label.background,
-        }
-        client.send({key: value for key, value in said.items() if value is not None})
+        said = {"description": label.description, "background": label.background}
+        client.send({"label": label.name} | {k: v for k, v in said.items() if v is not None})
 
 
 def _pictures_under(folder: Path) -> list[Path]:

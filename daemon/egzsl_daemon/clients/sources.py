@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from egzsl_daemon.errors import BadInputError, UserError
 from egzsl_daemon.limits import NAME_LENGTH
@@ -26,66 +27,56 @@ class Capture(NamedTuple):
     file: str | None = None
 
 
-class Source(Protocol):
+@dataclass(frozen=True)
+class FrameSource:
     camera: str
-    frames: int | None
-    seconds: float
+    captures: Callable[[int], Iterator[Capture]]
+    """One pass, with each image shrunk to this many bytes."""
+    frames: int | None = None
+    seconds: float = 0.0
     """How long a recording lasts."""
+    live: bool = False
+    unreadable: Collection[Path] = ()
 
-    def captures(self, max_bytes: int) -> Iterator[Capture]: ...
 
+def _pictures(camera: str, paths: Sequence[Path], fps: float | None) -> FrameSource:
+    unreadable: set[Path] = set()
 
-class Pictures:
-    seconds = 0.0
-
-    def __init__(self, camera: str, paths: Sequence[Path], fps: float | None) -> None:
-        self.camera, self._paths, self._fps = camera, paths, fps
-        self.frames: int | None = len(paths)
-        self.unreadable: set[Path] = set()
-
-    def captures(self, max_bytes: int) -> Iterator[Capture]:
-        images = read_to_fit(self._paths, max_bytes)
-        for index, (path, image) in enumerate(zip(self._paths, images, strict=True)):
+    def captures(max_bytes: int) -> Iterator[Capture]:
+        images = read_to_fit(paths, max_bytes)
+        for index, (path, image) in enumerate(zip(paths, images, strict=True)):
             if not isinstance(image, BadInputError):
-                name = printable(path.as_posix())[-NAME_LENGTH:]
-                yield Capture(image, self._fps and index / self._fps, name)
-            elif path not in self.unreadable:
-                self.unreadable.add(path)
+                yield Capture(image, fps and index / fps, printable(path.as_posix())[-NAME_LENGTH:])
+            elif path not in unreadable:
+                unreadable.add(path)
                 log.warning("Not sent: %s: %s", path, image)
 
-
-class Video:
-    def __init__(self, path: Path, fps: float | None) -> None:
-        self._recording, self._fps = video.Recording(str(path)), fps
-        self.camera, self.seconds = path.stem, self._recording.seconds
-        rate = min(fps or self._recording.rate, self._recording.rate)
-        self.frames = round(self.seconds * rate) or None
-
-    def captures(self, max_bytes: int) -> Iterator[Capture]:
-        for jpeg, seconds in self._recording.stills(self._fps):
-            yield Capture(shrink(jpeg, max_bytes), seconds)
+    return FrameSource(camera, captures, len(paths), unreadable=unreadable)
 
 
-class Live:
-    seconds = 0.0
+def _video(path: Path, fps: float | None) -> FrameSource:
+    def captures(max_bytes: int) -> Iterator[Capture]:
+        return (Capture(shrink(jpeg, max_bytes), at) for jpeg, at in recording.stills(fps))
 
-    def __init__(self, address: str, fps: float | None) -> None:
-        self._address, self._fps = address, fps or LIVE_FPS
-        self.camera = video.live_name(address)
-        self.frames: int | None = None
-
-    def captures(self, max_bytes: int) -> Iterator[Capture]:
-        for jpeg, _ in video.live_stills(self._address, self._fps):
-            yield Capture(shrink(jpeg, max_bytes))
+    recording = video.Recording(str(path))
+    frames = round(recording.seconds * min(fps or recording.rate, recording.rate))
+    return FrameSource(path.stem, captures, frames or None, recording.seconds)
 
 
-def open_source(names: Sequence[str], fps: float | None) -> Source:
+def _camera(address: str, fps: float) -> FrameSource:
+    def captures(max_bytes: int) -> Iterator[Capture]:
+        return (Capture(shrink(jpeg, max_bytes)) for jpeg, _ in video.live_stills(address, fps))
+
+    return FrameSource(video.live_name(address), captures, live=True)
+
+
+def open_source(names: Sequence[str], fps: float | None) -> FrameSource:
     """Any number of pictures and folders, or one video or camera."""
     first = Path(names[0])
     if any(map(_is_camera, names)):
         if len(names) > 1:
             raise UserError("a camera goes by itself; run one `publish` for each")
-        return Live(names[0], fps)
+        return _camera(names[0], fps or LIVE_FPS)
     paths: list[Path] = []
     for path in map(Path, names):
         if path.is_dir():
@@ -95,12 +86,12 @@ def open_source(names: Sequence[str], fps: float | None) -> Source:
         elif is_picture(path):
             paths.append(path)
         elif len(names) == 1:
-            return Video(path, fps)
+            return _video(path, fps)
         else:
             raise UserError(f"{path} is not a picture; publish a video by itself")
     if not paths:
         raise UserError(f"there are no pictures in {first}")
-    return Pictures((first if first.is_dir() else first.parent).resolve().name, paths, fps)
+    return _pictures((first if first.is_dir() else first.parent).resolve().name, paths, fps)
 
 
 def _is_camera(name: str) -> bool:
@@ -108,7 +99,7 @@ def _is_camera(name: str) -> bool:
 
 
 def frame_records(
-    source: Source, max_bytes: int, topic: str, camera: str, *, paced: bool
+    source: FrameSource, max_bytes: int, topic: str, camera: str, *, paced: bool
 ) -> Iterator[Record]:
     """One pass through a source: `paced` as it was recorded, or else at once."""
     started = time.time()

@@ -1,1 +1,1 @@
-"""The demo: a rendered camera, and a short story told with the real daemon."""
+"""The demo: a rendered camera, and a scenario that is run on the real daemon."""

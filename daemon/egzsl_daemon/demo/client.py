@@ -6,17 +6,15 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-import msgspec
-
 from egzsl_daemon.app.daemon import Daemon
 from egzsl_daemon.clients.sender import Sender
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.kafka.admin import TopicAdmin
 from egzsl_daemon.kafka.config import KafkaConfig
+from egzsl_daemon.kafka.reader import json_values
 from egzsl_daemon.messages.outputs import Prediction
 from egzsl_daemon.messages.record import Record
 
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
 @contextlib.contextmanager
@@ -40,8 +38,8 @@ class DemoClient:
         self.sender = Sender(kafka.cluster, kafka.topics.frames)
         self.seconds: list[float] = []
         """How long each frame that was asked about took, Kafka to Kafka."""
-        TopicAdmin(kafka.cluster).provide(kafka.topics.predictions)
         self._predictions = kafka.reader(kafka.topics.predictions)
+        self._predictions.provide()
 
     def ask(self, frame: Record) -> Prediction:
         started = time.monotonic()
@@ -52,8 +50,8 @@ class DemoClient:
 
     def answers(self, limit: int) -> list[Prediction]:
         """Waits for at least one."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             if messages := self._predictions.poll(limit, 0.1):
-                return [msgspec.json.decode(m.value() or b"", type=Prediction) for m in messages]
+                return list(json_values(messages, Prediction))
         raise UserError("the daemon did not answer a frame")

@@ -6,12 +6,18 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from egzsl_daemon.app.daemon import Daemon
-from egzsl_daemon.clients.sources import frame_record
+from egzsl_daemon.clients.sources import frame_record, open_source
 from egzsl_daemon.demo.client import DemoClient
-from egzsl_daemon.kafka.admin import TopicAdmin
+from egzsl_daemon.demo.scene import KNOWN_BY_NAME, render
+from egzsl_daemon.errors import UserError
+from egzsl_daemon.media.decode import open_picture
 from egzsl_daemon.monitoring.metrics import FRAME_STAGES
 
+FULL_HD = (1920, 1080)
+FRAMES_HELD, FRAME_BYTES = 300, 900_000
 LONE_FRAMES = 15
 BACKLOG_BYTES = 4_000_000  # for each partition; the embedded broker drops what is past 5 MiB
 
@@ -28,12 +34,25 @@ class Speed:
     reused_share: float
 
 
+def sample_images(source: str | None, fps: float) -> list[bytes]:
+    if source is None:
+        random = np.random.default_rng(0)
+        return [render(thing, random, FULL_HD) for thing in KNOWN_BY_NAME * 3]
+    captures = open_source([source], fps).captures(FRAME_BYTES)
+    images = [capture.image for capture in itertools.islice(captures, FRAMES_HELD)]
+    if not images:
+        raise UserError(f"{source} has no frames")
+    for image in images:
+        open_picture(image, 1)  # a bad frame would never be answered
+    return images
+
+
 def measure(
     daemon: Daemon, images: Sequence[bytes], seconds: float, on_progress: Callable[[float], None]
 ) -> Speed:
     kafka = daemon.settings.kafka
     client = DemoClient(kafka)
-    partitions = TopicAdmin(kafka.cluster).describe(kafka.topics.frames).partitions
+    partitions = client.sender.describe().partitions
     frames = (
         frame_record(kafka.topics.frames.name, "bench", image)._replace(partition=n % partitions)
         for n, image in enumerate(itertools.cycle(images))

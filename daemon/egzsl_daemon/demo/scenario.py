@@ -4,13 +4,13 @@ import itertools
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from egzsl_daemon.clients.labels import LabelsClient
-from egzsl_daemon.clients.sources import Source, frame_record, frame_records
-from egzsl_daemon.demo.client import PATIENCE_SECONDS, DemoClient
+from egzsl_daemon.clients.sources import FrameSource, frame_record, frame_records
+from egzsl_daemon.demo.client import TIMEOUT_SECONDS, DemoClient
 from egzsl_daemon.demo.scene import KNOWN_BY_NAME, UNKNOWN_THING, render
 from egzsl_daemon.kafka.config import KafkaConfig
 from egzsl_daemon.media.decode import open_picture
@@ -53,20 +53,21 @@ class Scenario:
                 self._client.ask(self._frame(thing))
                 time.sleep(1 / SCENE_FPS)
 
-    def play(self, source: Source) -> None:
+    def play(self, source: FrameSource) -> None:
         """A user's own frames, with a line for each change of answer."""
-        topic, size = self._kafka.topics.frames.name, self._client.sender.max_bytes
-        frames = _readable(frame_records(source, size, topic, source.camera, paced=True))
-        answers = (self._client.ask(frame) for frame in frames)
-        for label, _ in itertools.groupby(answers, lambda answer: answer.label):
+        for label, _ in itertools.groupby(self._labels(source)):
             self._say(f"   frame {len(self._client.seconds):>5}: {label or 'unknown'}")
         self._say(f"{len(self._client.seconds):,} frames were answered.")
 
+    def _labels(self, source: FrameSource) -> Iterator[str | None]:
+        topic, size = self._kafka.topics.frames.name, self._client.sender.max_bytes
+        for frame in frame_records(source, size, topic, source.camera, paced=True):
+            open_picture(frame.value or b"", 1)  # a bad frame would never be answered
+            yield self._client.ask(frame).label
+
     def _show(self, thing: str) -> None:
         answers = Counter(self._client.ask(self._frame(thing)).label for _ in range(FRAMES))
-        heard = ", ".join(
-            f"{label or 'unknown'} x{times}" for label, times in answers.most_common()
-        )
+        heard = ", ".join(f"{label or 'unknown'} x{n}" for label, n in answers.most_common())
         self._say(f"   {FRAMES} frames of a {thing:<14} -> {heard}")
 
     def _teach(self, thing: str) -> None:
@@ -74,16 +75,9 @@ class Scenario:
         for _ in range(SHOTS):
             client.send(render(thing, self._random), label=thing)
         client.end_session()
-        event = client.wait(PATIENCE_SECONDS).event
+        event = client.wait(TIMEOUT_SECONDS).event
         seconds = time.monotonic() - started
         self._say(f"   After {seconds:.1f} s the daemon serves {event.classes} classes.")
 
     def _frame(self, thing: str) -> Record:
         return frame_record(self._kafka.topics.frames.name, CAMERA, render(thing, self._random))
-
-
-def _readable(frames: Iterable[Record]) -> Iterator[Record]:
-    """A bad frame would get a dead letter, and the demo would wait in vain for its prediction."""
-    for frame in frames:
-        open_picture(frame.value or b"", 1)
-        yield frame

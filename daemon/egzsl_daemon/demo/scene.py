@@ -3,7 +3,6 @@
 import io
 import math
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -55,9 +54,7 @@ def _sprocket(draw: Draw) -> None:
 
 KNOWN_BY_NAME = ("cardboard box", "traffic cone", "red ball")
 UNKNOWN_THING = "sprocket"
-_DRAWINGS: dict[str, Callable[[Draw], None]] = dict(
-    zip((*KNOWN_BY_NAME, UNKNOWN_THING), (_box, _cone, _ball, _sprocket), strict=True)
-)
+_DRAWINGS = dict(zip((*KNOWN_BY_NAME, UNKNOWN_THING), (_box, _cone, _ball, _sprocket), strict=True))
 
 
 def render(
@@ -68,10 +65,8 @@ def render(
     _DRAWINGS[thing](ImageDraw.Draw(sprite))
     size = int(random.uniform(320, 400))
     sprite = sprite.rotate(random.uniform(-8, 8), Image.Resampling.BICUBIC).resize((size, size))
-    left, top = (
-        int(random.uniform(70, WIDTH - size - 70)),
-        int(random.uniform(30, HEIGHT - size - 20)),
-    )
+    left = int(random.uniform(70, WIDTH - size - 70))
+    top = int(random.uniform(30, HEIGHT - size - 20))
 
     shades = np.linspace((205, 208, 212), (150, 153, 158), HEIGHT)[:, None].repeat(WIDTH, axis=1)
     picture = Image.fromarray(shades.astype(np.uint8))

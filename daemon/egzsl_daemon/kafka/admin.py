@@ -1,21 +1,15 @@
 """What the cluster says about topics, and the creation of missing ones."""
 
 import contextlib
-import itertools
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import wait
 from dataclasses import dataclass, field
+from itertools import combinations
 
-from confluent_kafka import (
-    IsolationLevel,
-    KafkaError,
-    KafkaException,
-    TopicCollection,
-    TopicPartition,
-)
-from confluent_kafka.admin import ConfigResource, NewTopic, OffsetSpec, ResourceType
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
 
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.kafka.cluster import Cluster, reason
@@ -86,21 +80,6 @@ class TopicAdmin:
             raise self._explain(topic, error) from error
         self._cluster.topic_ids[topic.name] = facts.id
         return facts
-
-    def ends(self, topic: Topic, partitions: int) -> dict[int, int]:
-        """The next offset of each partition that answers, short of any open transaction."""
-        if not self._takes_admin_calls:
-            return {}
-        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
-        asked = {TopicPartition(topic.name, p): latest for p in range(partitions)}
-        answers = self._admin.list_offsets(
-            asked, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=1
-        )
-        return {
-            where.partition: answer.result().offset
-            for where, answer in answers.items()
-            if answer.exception() is None
-        }
 
     def provide(self, topic: Topic) -> TopicFacts:
         """Describe a topic, creating it first if it is missing."""
@@ -176,13 +155,13 @@ class TopicAdmin:
                 ) from error
 
     def _create_with_most_settings(self, topic: Topic) -> None:
-        for left_out in _subsets([name for name in OPTIONAL_SETTINGS if name in topic.settings]):
+        optional = [name for name in OPTIONAL_SETTINGS if name in topic.settings]
+        for left_out in (c for n in range(len(optional) + 1) for c in combinations(optional, n)):
             settings = {k: value for k, value in topic.settings.items() if k not in left_out}
             request = NewTopic(topic.name, topic.partitions, BROKER_DEFAULT, config=settings)
             answer = self._admin.create_topics([request], request_timeout=TIMEOUT)[topic.name]
-            if (error := answer.exception()) is None or error.args[
-                0
-            ].code() not in _SETTINGS_REFUSED:
+            error = answer.exception()
+            if error is None or error.args[0].code() not in _SETTINGS_REFUSED:
                 break
         answer.result()
         log.info("Created the topic %s", topic.name)
@@ -196,17 +175,9 @@ class TopicAdmin:
             case KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 return MissingGrantError(missing_grant(topic.rights, "topic", topic.name))
             case KafkaError._TRANSPORT | KafkaError._TIMED_OUT:
-                cluster = self._cluster
-                return UnreachableError(
-                    f"cannot reach Kafka at {cluster.brokers} ({cluster.last_error})"
-                )
+                brokers, why = self._cluster.brokers, self._cluster.last_error
+                return UnreachableError(f"cannot reach Kafka at {brokers} ({why})")
         return UnavailableError(f"cannot use the topic {topic.name}: {reason(error)}")
-
-
-def _subsets(names: list[str]) -> Iterator[tuple[str, ...]]:
-    """The smallest first."""
-    for size in range(len(names) + 1):
-        yield from itertools.combinations(names, size)
 
 
 def missing_grant(rights: tuple[str, ...], kind: str, name: str) -> str:

@@ -59,7 +59,7 @@ class Cluster:
         self.brokers = brokers
         self.last_error = "no answer"
         self.topic_ids: dict[str, str] = {}
-        """By name, as any of this process's catalogs last saw them."""
+        """By name, as any `TopicAdmin` of this process last saw them."""
         self._properties = properties or {}
         if "debug" in self._properties:
             librdkafka_log.setLevel(logging.DEBUG)

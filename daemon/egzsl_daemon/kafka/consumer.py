@@ -17,7 +17,7 @@ from egzsl_daemon.choices import StartFrom
 from egzsl_daemon.kafka.admin import TIMEOUT, TopicFacts, missing_grant
 from egzsl_daemon.kafka.config import KafkaConfig
 from egzsl_daemon.kafka.producer import Receipt
-from egzsl_daemon.kafka.progress import Progress
+from egzsl_daemon.kafka.progress import OffsetTracker
 from egzsl_daemon.kafka.reader import position, take
 
 log = logging.getLogger(__name__)
@@ -37,10 +37,7 @@ class FrameConsumer:
     """Hands out frames, and commits an offset only once its output has been acknowledged."""
 
     def __init__(
-        self,
-        kafka: KafkaConfig,
-        start_from: StartFrom,
-        on_release: Callable[[set[int]], None],
+        self, kafka: KafkaConfig, start_from: StartFrom, on_release: Callable[[set[int]], None]
     ) -> None:
         """`on_release` is told of partitions whose unanswered frames are no longer ours."""
         self.topic_id = ""
@@ -53,7 +50,7 @@ class FrameConsumer:
         self._skip_backlog = start_from == "latest"
         self._on_release = on_release
         self._consumer = kafka.cluster.consumer(kafka.group, _SETTINGS)
-        self._progress = Progress()
+        self._offsets = OffsetTracker()
         self._facts: TopicFacts | None = None
         self._paused = self._must_rejoin = False
 
@@ -69,7 +66,7 @@ class FrameConsumer:
             elif facts.id != self.topic_id or self._must_rejoin:
                 self._rejoin(made_again=facts.id != self.topic_id)
             self.topic_id, self._facts = facts.id, facts
-            self._progress.note_ends(facts.ends)
+            self._offsets.note_ends(facts.ends)
         except KafkaException as error:
             self._note(error.args[0])
 
@@ -87,7 +84,7 @@ class FrameConsumer:
             partition, offset = position(message)
             if partition not in self.partitions:  # revoked during this very call
                 continue
-            if gap := self._progress.read(partition, offset, at_end=error is not None):
+            if gap := self._offsets.read(partition, offset, at_end=error is not None):
                 self._count_expired(partition, gap)
             if error is None:
                 messages.append(message)
@@ -101,16 +98,16 @@ class FrameConsumer:
             self._apply_pause(self.partitions)
 
     def answered(self, receipt: Receipt, next_offsets: dict[int, int]) -> None:
-        self._progress.answered(receipt, next_offsets)
+        self._offsets.answered(receipt, next_offsets)
 
     def store_acknowledged(self) -> None:
-        if offsets := self._progress.take_acknowledged():
+        if offsets := self._offsets.take_acknowledged():
             with contextlib.suppress(KafkaException):  # a partition has moved to another replica
                 self._consumer.store_offsets(offsets=self._commits(self.topic_id, offsets))
 
     def lag(self) -> int:
         """Frames of our partitions that have no answer yet."""
-        return sum(self._progress.lag(p, self._fetched_bounds(p)[1]) for p in self.partitions)
+        return sum(self._offsets.lag(p, self._fetched_bounds(p)[1]) for p in self.partitions)
 
     def close(self) -> None:
         """Commit and leave the group. This can hang while no broker answers."""
@@ -127,10 +124,10 @@ class FrameConsumer:
             self._consumer.close()
         if made_again:
             log.warning("The topic %s was made again; reading it from the start", self._topic)
-            if lost := self._progress.never_answered():
+            if lost := self._offsets.never_answered():
                 self.expired += lost
                 log.warning("%d frames of %s were deleted with it, unread", lost, self._topic)
-        self._progress, self._must_rejoin = Progress(), False
+        self._offsets, self._must_rejoin = OffsetTracker(), False
         self._consumer = self._kafka.cluster.consumer(self._kafka.group, _SETTINGS)
         self._subscribe()
 
@@ -179,7 +176,7 @@ class FrameConsumer:
         starts = {p.partition: committed.get(p.partition, OFFSET_BEGINNING) for p in partitions}
         consumer.incremental_assign([TopicPartition(self._topic, *at) for at in starts.items()])
         for at in committed.items():
-            self._progress.start(*at)
+            self._offsets.start(*at)
         self.partitions |= starts.keys()
         self._apply_pause(set(starts))  # a pause would otherwise outlive the rebalance, or be lost
         log.info("Reading %s, partitions %s", self._topic, sorted(self.partitions))
@@ -190,7 +187,7 @@ class FrameConsumer:
     def _release(self, numbers: set[int]) -> None:
         self._on_release(numbers)
         self.store_acknowledged()
-        self._progress.release(numbers)
+        self._offsets.release(numbers)
         self.partitions -= numbers
 
     def _apply_pause(self, numbers: set[int]) -> None:

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from egzsl_daemon.kafka.admin import TIMEOUT
 from egzsl_daemon.kafka.config import KafkaConfig
-
-TIMEOUT_SECONDS = 5
 
 
 class EndOffsets:
@@ -19,9 +18,9 @@ class EndOffsets:
         self._asked: dict[TopicPartition, Future[Any]] = {}
 
     def fetch_all(self) -> dict[int, int]:
-        """It waits for the answer. What cannot be found out is left out."""
+        """Each partition's end, short of any open transaction. It waits for those that answer."""
         try:
-            topic = self._admin.list_topics(self._topic, TIMEOUT_SECONDS).topics[self._topic]
+            topic = self._admin.list_topics(self._topic, TIMEOUT).topics[self._topic]
         except KafkaException:
             return {}
         self._ask(topic.partitions)
@@ -29,7 +28,6 @@ class EndOffsets:
 
     def poll(self, partitions: set[int]) -> dict[int, int]:
         """The answers since the last call, by partition. It asks again, and never waits."""
-        self._admin.poll(0)  # or its log lines would pile up
         if not all(answer.done() for answer in self._asked.values()):
             return {}
         ends = self._collect()
@@ -37,9 +35,12 @@ class EndOffsets:
         return ends
 
     def _ask(self, partitions: Iterable[int]) -> None:
+        self._admin.poll(0)  # or its log lines would pile up
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         if request := {TopicPartition(self._topic, p): latest for p in partitions}:
-            self._asked = self._admin.list_offsets(request, request_timeout=TIMEOUT_SECONDS)
+            self._asked = self._admin.list_offsets(
+                request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=TIMEOUT
+            )
 
     def _collect(self) -> dict[int, int]:
         asked, self._asked = self._asked, {}

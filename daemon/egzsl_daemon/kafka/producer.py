@@ -18,14 +18,12 @@ FULL_AT = 20_000
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 
+@dataclass(eq=False, slots=True)
 class Receipt:
     """Counts the records of one `send` that the broker has yet to acknowledge."""
 
-    __slots__ = ("last_offset", "outstanding")
-
-    def __init__(self) -> None:
-        self.outstanding = 0
-        self.last_offset = -1
+    outstanding: int = 0
+    last_offset: int = -1
 
 
 @dataclass(order=True, slots=True)

@@ -1,4 +1,4 @@
-"""How far the frames of one topic have been read, answered and acknowledged."""
+"""Which offsets of the frames topic have been read, have been answered, and may be committed."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ class _Offsets:
     """Past `handed_out` where transaction markers, aborted records or expired frames follow."""
 
 
-class Progress:
+class OffsetTracker:
     """Good for one topic id: a topic that is made again starts its offsets anew."""
 
     def __init__(self) -> None:

@@ -2,8 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
+import msgspec
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
@@ -24,8 +27,9 @@ from egzsl_daemon.kafka.admin import (
 from egzsl_daemon.kafka.cluster import Cluster, reason
 from egzsl_daemon.kafka.topics import Topic
 
-LOOK_AGAIN_SECONDS = 2.0
+REFRESH_SECONDS = 2.0
 
+Value = TypeVar("Value")
 StartOffset = Callable[[str, int], int]
 """Where to begin, given the topic's id and a partition."""
 
@@ -51,6 +55,13 @@ def timestamp(message: Message) -> int:
     return message.timestamp()[1] if message.timestamp()[1] > 0 else int(time.time() * 1000)
 
 
+def json_values(messages: list[Message], shape: type[Value]) -> Iterator[Value]:
+    """Records of another shape are someone else's, and are left out."""
+    for message in messages:
+        with suppress(msgspec.DecodeError):
+            yield msgspec.json.decode(message.value() or b"", type=shape)
+
+
 class TopicReader:
     """Follows a topic that may be missing, made again or given more partitions."""
 
@@ -71,7 +82,7 @@ class TopicReader:
         self._reached_end: set[int] = set()
         self._ends: dict[int, int] = {}
         self._held: list[Message] = []
-        self._look_at = 0.0
+        self._refresh_at = 0.0
 
     @property
     def caught_up(self) -> bool:
@@ -91,8 +102,8 @@ class TopicReader:
         if self.facts is not None and not self._held:
             self._held = take(self._consumer, limit, timeout)
         # Messages do not say which life of a topic they are from, so ask before trusting them.
-        if self.facts is None or self._held or self._denied or time.monotonic() >= self._look_at:
-            self.look()
+        if self.facts is None or self._held or self._denied or time.monotonic() >= self._refresh_at:
+            self.refresh()
         arrived, self._held = self._held, []
         messages = []
         for message in arrived:
@@ -111,35 +122,30 @@ class TopicReader:
             raise self._missing_grant()
         return messages
 
-    def look(self) -> TopicFacts:
+    def refresh(self) -> TopicFacts:
         """Ask the cluster about the topic, and follow any change."""
         facts, known = self._topic_admin.describe(self._topic), self.facts
         if facts.lacking(self._topic.rights):
             raise self._missing_grant()
-        self._look_at = time.monotonic() + LOOK_AGAIN_SECONDS
-        if known is not None and (known.id != facts.id or self._denied):
+        self._refresh_at = time.monotonic() + REFRESH_SECONDS
+        kept = self._next if known and known.id == facts.id else {}
+        if known and (self._denied or not kept):
             # A consumer would ask for the old topic's leader epochs for ever, and tells of a
             # denial only once.
             self._consumer.close()
             self._consumer = self._new_consumer()
-        if (
-            known is None
-            or self._denied
-            or (known.id, known.partitions) != (facts.id, facts.partitions)
-        ):
-            kept = self._next if known is not None and known.id == facts.id else {}
-            self._next = {
-                partition: kept[partition]
-                if partition in kept
-                else self._start(facts.id, partition)
-                for partition in range(facts.partitions)
-            }
-            self._consumer.assign(
-                [TopicPartition(self._topic.name, *at) for at in self._next.items()]
-            )
+        if self._denied or len(kept) != facts.partitions:
+            numbers = range(facts.partitions)
+            self._next = {p: kept[p] if p in kept else self._start(facts.id, p) for p in numbers}
+            starts = [TopicPartition(self._topic.name, *at) for at in self._next.items()]
+            self._consumer.assign(starts)
             self._held, self._reached_end, self._ends, self._denied = [], set(), {}, False
         self.facts = facts
         return facts
+
+    def provide(self) -> None:
+        """Create the topic if it is missing."""
+        self._topic_admin.provide(self._topic)
 
     def bounds(self, partition: int, *, cached: bool = False) -> tuple[int, int]:
         """The first offset that a partition still holds, and the next that it will give out.
@@ -155,12 +161,12 @@ class TopicReader:
     def skip_to_end(self) -> None:
         """Return only what is written from now on."""
         self._start = lambda _, partition: self.bounds(partition)[1]
-        self.look()
+        self.refresh()
         self._start = from_beginning
 
     def drain(self) -> Iterator[Message]:
         """All that has been written up to now."""
-        self.look()
+        self.refresh()
         self._ends = ends = {partition: self.bounds(partition)[1] for partition in self._next}
         self._reached_end = {p for p, end in ends.items() if max(self._next[p], 0) >= end}
         while not self.caught_up:

@@ -30,7 +30,7 @@ _LABEL_SETTINGS = {
     "cleanup.policy": "delete",
     "retention.ms": "-1",
     "retention.bytes": "-1",
-    "flush.messages": "1",  # a lone edge broker would otherwise lose lessons in a power cut
+    "flush.messages": "1",  # a lone edge broker would otherwise lose labels in a power cut
 }
 _STATE_SETTINGS = {
     "cleanup.policy": "compact",

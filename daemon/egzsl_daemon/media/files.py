@@ -8,6 +8,7 @@ from pathlib import Path
 
 from egzsl_daemon.errors import BadInputError, UserError
 from egzsl_daemon.media.decode import shrink
+from egzsl_daemon.text import natural_order
 
 _FILES_AHEAD = 32
 
@@ -21,12 +22,11 @@ def is_picture(path: Path) -> bool:
 
 
 def visible(folder: Path) -> list[Path]:
-    """A folder's entries in the order in which a person counts: 9 comes before 10."""
     try:
         entries = [path for path in folder.iterdir() if not _is_litter(path.name)]
     except OSError as error:
         raise UserError(f"cannot read {folder}: {error.strerror}") from error
-    return sorted(entries, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name))
+    return sorted(entries, key=lambda path: natural_order(path.name))
 
 
 def files_under(folder: Path, _above: tuple[str, ...] = ()) -> list[Path]:

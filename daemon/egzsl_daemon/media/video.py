@@ -55,9 +55,8 @@ class Recording:
         try:
             container = av.open(f"file:{self._path}")
         except av.FFmpegError as error:
-            raise UserError(
-                f"{self._path} is not a picture or a video: {error.strerror}"
-            ) from error
+            why = error.strerror
+            raise UserError(f"{self._path} is not a picture or a video: {why}") from error
         # FFmpeg would happily render a text file as terminal art.
         if not container.streams.video or container.format.name == "tty":
             raise UserError(f"{self._path} holds no video")

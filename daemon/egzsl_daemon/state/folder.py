@@ -17,7 +17,7 @@ from egzsl_daemon.errors import UserError
 log = logging.getLogger(__name__)
 
 FORMAT = 2
-"""The version of all that is stored: checkpoints, lessons and records on the state topic."""
+"""The version of all that is stored: checkpoints, the label store and the state topic."""
 
 
 class DamagedError(Exception):
@@ -31,8 +31,9 @@ def check_format(found: int, what: object) -> None:
         )
 
 
-def default_folder(group: str) -> Path:
-    return platformdirs.user_state_path("egzsl-daemon") / f"group-{quote(group, safe='')}"
+def default_folder(group: str, *, embedded: bool = False) -> Path:
+    name = f"embedded-{group}" if embedded else group  # a trial's lessons stay out of production
+    return platformdirs.user_state_path("egzsl-daemon") / f"group-{quote(name, safe='')}"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -96,7 +97,7 @@ class StateFolder:
         return None
 
     def move_home(self, home: Home) -> None:
-        with contextlib.suppress(OSError):  # a full disk is reported by those who save lessons
+        with contextlib.suppress(OSError):  # a full disk is reported by the training worker
             if home != self.home:
                 write_atomically(self.home_file, msgspec.json.encode(home))
 

@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 from pathlib import Path
+from typing import Any
 
 from egzsl_daemon.state.folder import FORMAT, DamagedError, check_format
 
@@ -27,22 +28,16 @@ class KeyValueStore:
 
     def get(self, kind: str, key: str) -> bytes | None:
         with self._lock:
-            if (kind, key) in self._unsaved or not self._has_table:
-                return self._unsaved.get((kind, key))
-            query = "SELECT value FROM items WHERE kind = ? AND key = ?"
-            row = self._database.execute(query, (kind, key)).fetchone()
-        return row[0] if row else None
+            if (kind, key) in self._unsaved:
+                return self._unsaved[kind, key]
+        rows = self._select("SELECT value FROM items WHERE kind = ? AND key = ?", kind, key)
+        return rows[0][0] if rows else None
 
     def saved(self, kind: str) -> dict[str, bytes]:
-        query = "SELECT key, value FROM items WHERE kind = ?"
-        with self._lock:
-            return dict(self._database.execute(query, (kind,))) if self._has_table else {}
+        return dict(self._select("SELECT key, value FROM items WHERE kind = ?", kind))
 
     def saved_keys(self, kind: str) -> set[str]:
-        query = "SELECT key FROM items WHERE kind = ?"
-        with self._lock:
-            rows = self._database.execute(query, (kind,)) if self._has_table else ()
-            return {key for (key,) in rows}
+        return {key for (key,) in self._select("SELECT key FROM items WHERE kind = ?", kind)}
 
     def put(self, kind: str, key: str, value: bytes | None) -> None:
         """None deletes."""
@@ -67,3 +62,7 @@ class KeyValueStore:
                         database.execute("REPLACE INTO items VALUES (?, ?, ?)", (*key, value))
             self._has_table = True
             self._unsaved.clear()
+
+    def _select(self, query: str, *values: str) -> list[Any]:
+        with self._lock:
+            return self._database.execute(query, values).fetchall() if self._has_table else []

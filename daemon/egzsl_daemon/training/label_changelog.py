@@ -47,7 +47,7 @@ class LabelChangelog:
         self._plan: tuple[LabelState, Iterator[Record]] | None = None
 
     def topics_in(self, messages: Iterable[Message]) -> set[str]:
-        """The ids of the labels topics that these records hold lessons of."""
+        """The ids of the labels topics that these records hold entries of."""
         return {
             copy.entry.position[0]
             for message in messages

@@ -14,7 +14,7 @@ from egzsl_daemon.messages.labels import Label, parse_label
 from egzsl_daemon.messages.payload import headers_of
 from egzsl_daemon.messages.record import Record
 from egzsl_daemon.text import class_key
-from egzsl_daemon.training.entries import Entry, Position, Stream, Teaching, in_order
+from egzsl_daemon.training.entries import Entry, Position, Stream, Teaching
 from egzsl_daemon.training.forwarding import FAULT_HEADER, FirstOffset, forwarded, origin_of
 from egzsl_daemon.training.label_changelog import LabelChangelog
 from egzsl_daemon.training.label_state import LabelState
@@ -53,9 +53,7 @@ class LabelLog:
         self._on_state = on_state
         self._on_new_topic = on_new_topic
         self._state = kafka.reader(kafka.topics.state)
-        self._labels = kafka.reader(
-            kafka.topics.labels, lambda *stream: store.bookmark(stream).next_offset
-        )
+        self._labels = kafka.reader(self._topic, lambda *stream: store.bookmark(stream).next_offset)
         self._state_id = self._checked_for_expiry = ""
         self._unjudged: set[Position] = set()
         self._forwarded: dict[int, int] = {}
@@ -87,7 +85,7 @@ class LabelLog:
 
     def read(self) -> bool:
         """Read a little, and say if there may be more. Raises UnavailableError."""
-        if (self._state.facts or self._state.look()).id != self._state_id:
+        if (self._state.facts or self._state.refresh()).id != self._state_id:
             self._follow_topics()
         # The copy comes first: it has the shots already encoded, and what has since expired.
         messages = self._state.poll(BATCH, 0 if self._state.caught_up else POLL_SECONDS)
@@ -101,9 +99,8 @@ class LabelLog:
 
     def label_state(self) -> LabelState:
         label_state = LabelState(self._store.entries.values(), self._given_classes)
-        self.rejected += [
-            (at, why) for at, why in label_state.refused.items() if at in self._unjudged
-        ]
+        refused = label_state.refused
+        self.rejected += [(at, why) for at, why in refused.items() if at in self._unjudged]
         self._unjudged.clear()
         self._so_far = None
         return label_state
@@ -114,7 +111,7 @@ class LabelLog:
 
     def _follow_topics(self) -> None:
         self._on_new_topic()
-        state_id, labels_id = self._state.look().id, self._topic_admin.describe(self._topic).id
+        state_id, labels_id = self._state.refresh().id, self._topic_admin.describe(self._topic).id
         if state_id != self._state_id:
             self.changelog.reset()
         if labels_id != self.topic_id:
@@ -127,8 +124,8 @@ class LabelLog:
         self._state_id, self.topic_id = state_id, labels_id
 
     def _read_labels(self, timeout: float) -> bool:
-        if (self._labels.facts or self._labels.look()).id != self.topic_id:
-            self._labels.look()
+        if (self._labels.facts or self._labels.refresh()).id != self.topic_id:
+            self._labels.refresh()
             self._follow_topics()
             return True
         messages, facts = self._labels.poll(BATCH, timeout), self._labels.facts
@@ -209,11 +206,9 @@ class LabelLog:
 
     def _cameras_before(self, sequence: int) -> Mapping[str, CameraSetup]:
         if self._so_far is None:
-            entries = in_order(self._store.entries.values())
-            self._so_far = LabelState(
-                (e for e in entries if e.position[0] != self.topic_id or e.sequence < sequence),
-                self._given_classes,
-            )
+            entries = self._store.entries.values()
+            before = (e for e in entries if e.position[0] != self.topic_id or e.sequence < sequence)
+            self._so_far = LabelState(before, self._given_classes)
         return self._so_far.cameras
 
     def _advance(self, stream: Stream, offset: int, first: int | None = None) -> None:

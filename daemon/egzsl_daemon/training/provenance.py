@@ -41,10 +41,9 @@ def check_provenance(kafka: KafkaConfig, folder: StateFolder, store: LabelStore)
 
 def _copied_topics(kafka: KafkaConfig, store: LabelStore) -> set[str]:
     with contextlib.closing(kafka.reader(kafka.topics.state)) as reader:
-        reader.look()
         return LabelChangelog(kafka, store).topics_in(reader.drain())
 
 
 def _has_labels(kafka: KafkaConfig) -> bool:
     with contextlib.closing(kafka.reader(kafka.topics.labels)) as reader:
-        return any(reader.bounds(partition)[1] for partition in range(reader.look().partitions))
+        return any(reader.bounds(p)[1] for p in range(reader.refresh().partitions))

@@ -6,7 +6,7 @@ import msgspec
 
 from egzsl_daemon.clients.sender import Sender
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.kafka.admin import TopicAdmin, UnavailableError
+from egzsl_daemon.kafka.admin import UnavailableError
 from egzsl_daemon.kafka.config import KafkaConfig
 from egzsl_daemon.media.decode import shrink
 from egzsl_daemon.messages.commands import Command
@@ -28,23 +28,22 @@ class LabelProducer:
 
     def __init__(self, kafka: KafkaConfig) -> None:
         self._kafka = kafka
-        self._clients: tuple[TopicAdmin, Sender] | None = None
+        self._sender: Sender | None = None
         self._lock = threading.Lock()
 
     def write(self, value: bytes | Command | dict[str, object], **headers: str | None) -> Position:
         """Returns once Kafka has stored it. A picture is shrunk to fit."""
         cluster, labels = self._kafka.cluster, self._kafka.topics.labels
         with self._lock:
-            self._clients = self._clients or (TopicAdmin(cluster), Sender(cluster, labels))
-            topic_admin, sender = self._clients
+            sender = self._sender = self._sender or Sender(cluster, labels)
             if isinstance(value, bytes):
                 value = shrink(value, sender.max_bytes)
-            topic_id = topic_admin.describe(labels).id
+            topic_id = sender.describe().id
             receipt = sender.send(label_record(labels.name, value, **headers))
             try:
                 sender.flush()
             except UserError as error:
-                self._clients = None  # or the change could take effect long after its refusal
+                self._sender = None  # or the change could take effect long after its refusal
                 raise UnavailableError(str(error)) from error
         return topic_id, 0, receipt.last_offset
 

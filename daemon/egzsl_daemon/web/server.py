@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from egzsl_daemon.addresses import reachable
+from egzsl_daemon.addresses import http_address
 from egzsl_daemon.app.daemon import Daemon
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.web.access import BROWSER_RULES, Access, is_loopback
@@ -25,12 +25,6 @@ def monitoring_routes(daemon: Daemon) -> list[BaseRoute]:
     def verdict(why_not: str | None) -> Response:
         return PlainTextResponse(f"{why_not or 'ok'}\n", 503 if why_not else 200)
 
-    def healthz(_: Request) -> Response:
-        return verdict(daemon.why_unhealthy())
-
-    def readyz(_: Request) -> Response:
-        return verdict(daemon.why_not_ready())
-
     def metrics(_: Request) -> Response:
         text = generate_latest(daemon.metrics.registry)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
@@ -40,18 +34,11 @@ def monitoring_routes(daemon: Daemon) -> list[BaseRoute]:
 
     disable_created_metrics()  # type: ignore[no-untyped-call]
     return [
-        Route("/healthz", healthz),
-        Route("/readyz", readyz),
+        Route("/healthz", lambda _: verdict(daemon.why_unhealthy())),
+        Route("/readyz", lambda _: verdict(daemon.why_not_ready())),
         Route("/metrics", metrics),
         Route("/api/status", status),
     ]
-
-
-def open_console(daemon: Daemon) -> Console:
-    sampler = FrameSampler()
-    daemon.observers.append(sampler.observe)
-    daemon.start(sampler)
-    return Console(daemon, sampler, LabelProducer(daemon.settings.kafka))
 
 
 class WebServer(Worker):
@@ -66,20 +53,21 @@ class WebServer(Worker):
                 f"cannot listen on {host}:{port} ({error.strerror}); choose another with --http"
             ) from error
         bound, port = self._socket.getsockname()[:2]
-        shown = reachable(bound)
-        self.address = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
-        app = Starlette(routes=monitoring_routes(daemon) + console_routes(open_console(daemon)))
-        guarded = Access(app, daemon.folder.token, is_loopback(bound))
-        self._server = uvicorn.Server(
-            uvicorn.Config(
-                guarded,
-                log_config=None,
-                log_level="error",
-                lifespan="off",
-                ws="none",
-                headers=[*BROWSER_RULES.items()],
-            )
+        self.address = http_address(bound, port)
+        sampler = FrameSampler()
+        daemon.observers.append(sampler.observe)
+        daemon.start(sampler)
+        console = Console(daemon, sampler, LabelProducer(daemon.settings.kafka))
+        app = Starlette(routes=monitoring_routes(daemon) + console_routes(console))
+        config = uvicorn.Config(
+            Access(app, daemon.folder.token, is_loopback(bound)),
+            log_config=None,
+            log_level="error",
+            lifespan="off",
+            ws="none",
+            headers=[*BROWSER_RULES.items()],
         )
+        self._server = uvicorn.Server(config)
 
     def step(self) -> None:
         """It answers until the process ends."""

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
 
 import torch
 from cachetools import LRUCache
@@ -11,7 +10,7 @@ from torch import Tensor
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.model.ios.config import IosConfig
 from egzsl_daemon.model.ios.prompts import biased
-from egzsl_daemon.model.ios.session import TrainedSession, pool_of
+from egzsl_daemon.model.ios.session import IosClass, TrainedSession, pool_of
 from egzsl_daemon.model.ios.shortlist import close_rivals, corrected
 from egzsl_daemon.model.ios.tower import Tower
 
@@ -20,13 +19,6 @@ SHORTLIST_MARGIN = 1.0
 WEIGHT_STEPS = 8
 """Weights are rounded to eighths of an even share, so that frames can share classifiers."""
 KEPT_CLASSIFIERS = 16_384
-
-
-class ServedClass(NamedTuple):
-    origin: Hashable
-    """Equal only for equal spans."""
-    span: Tensor
-    anchor: Tensor
 
 
 class Classifiers:
@@ -56,7 +48,7 @@ class IosHead:
         self,
         config: IosConfig,
         sessions: Sequence[TrainedSession],
-        classes: Sequence[ServedClass],
+        classes: Sequence[IosClass],
         classifiers: Classifiers,
     ) -> None:
         self.tower = classifiers.tower

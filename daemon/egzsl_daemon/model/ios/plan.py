@@ -25,7 +25,7 @@ class Plan:
 
 
 def plan_sessions(training_set: TrainingSet, method: str) -> Iterator[Plan]:
-    """The closed sessions that have shots. `method` stands for the model and the recipe."""
+    """The closed sessions that have shots. `method` stands for the model and the config."""
     digest, seed = hashlib.sha256(method.encode()), hashlib.sha256()
     order = np.argsort(training_set.sessions, kind="stable")
     numbers, counts = np.unique(training_set.sessions, return_counts=True)

@@ -44,6 +44,12 @@ class PromptPool:
         return self.bias(range(len(self.keys)), shares)
 
 
+def first_key_map(config: IosConfig, dimension: int, random: torch.Generator) -> Tensor:
+    """Drawn as torch draws its linear layers."""
+    layers, bound = 1 if config.key_map == "fc1" else 2, dimension**-0.5
+    return torch.empty(layers, dimension, dimension + 1).uniform_(-bound, bound, generator=random)
+
+
 def fitted(tokens: Tensor, length: int) -> Tensor:
     """Cut, or filled up with zeros."""
     return pad(tokens, (0, 0, 0, length - len(tokens)))

@@ -1,13 +1,22 @@
 """What a session learned, and what a run of sessions adds up to."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from egzsl_daemon.model.ios.config import IosConfig
 from egzsl_daemon.model.ios.prompts import PromptPool
+
+
+class IosClass(NamedTuple):
+    origin: Hashable
+    """Equal only for equal spans."""
+    span: Tensor
+    anchor: Tensor
+    by_name: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +43,10 @@ def pool_of(sessions: Sequence[TrainedSession], config: IosConfig) -> PromptPool
     return PromptPool(config, sessions[0].key_map, keys, prompts)
 
 
-def classes_of(sessions: Sequence[TrainedSession]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """The latest span and the latest anchor of each class, by its id."""
-    spans: dict[str, Tensor] = {}
-    anchors: dict[str, Tensor] = {}
-    for session in sessions:
-        spans.update(zip(session.class_ids, session.spans, strict=True))
-        anchors.update(zip(session.class_ids, session.anchors, strict=True))
-    return spans, anchors
+def classes_of(sessions: Sequence[TrainedSession]) -> dict[str, IosClass]:
+    """By id, each as the latest session to teach it left it."""
+    return {
+        class_id: IosClass((s.digest, class_id), *tensors)
+        for s in sessions
+        for class_id, *tensors in zip(s.class_ids, s.spans, s.anchors, s.names, strict=True)
+    }

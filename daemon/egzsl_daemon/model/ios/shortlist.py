@@ -11,9 +11,8 @@ from torch import Tensor
 def close_rivals(logits: Tensor, margin: float, most: int) -> Tensor:
     """A mask of each frame's best classes, down to `margin` below the leader."""
     best, classes = logits.topk(min(most, logits.shape[1]), dim=1)
-    return torch.zeros_like(logits, dtype=torch.bool).scatter(
-        1, classes, best > best[:, :1] - margin
-    )
+    close = best > best[:, :1] - margin
+    return torch.zeros_like(logits, dtype=torch.bool).scatter(1, classes, close)
 
 
 def corrected(logits: Tensor, listed: Tensor, scaled_x: Tensor, classifiers: Tensor) -> Tensor:

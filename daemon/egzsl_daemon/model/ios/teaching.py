@@ -9,10 +9,10 @@ from egzsl_daemon.encoder.models import cache_path
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.model.ios.config import IosConfig
-from egzsl_daemon.model.ios.head import Classifiers, IosHead, ServedClass
+from egzsl_daemon.model.ios.head import Classifiers, IosHead
 from egzsl_daemon.model.ios.plan import plan_sessions
 from egzsl_daemon.model.ios.prompts import biased
-from egzsl_daemon.model.ios.session import TrainedSession
+from egzsl_daemon.model.ios.session import IosClass, TrainedSession, classes_of
 from egzsl_daemon.model.ios.store import SessionStore
 from egzsl_daemon.model.ios.tower import CONTEXT, Tower
 from egzsl_daemon.model.ios.training import Trainer
@@ -60,14 +60,8 @@ def teach_ios(
 
 def _served_classes(
     training_set: TrainingSet, text: TextSource, tower: Tower, sessions: Sequence[TrainedSession]
-) -> list[ServedClass]:
-    served = {
-        class_id: ServedClass((session.digest, class_id), span, anchor)
-        for session in sessions
-        for class_id, span, anchor in zip(
-            session.class_ids, session.spans, session.anchors, strict=True
-        )
-    }
+) -> list[IosClass]:
+    served = classes_of(sessions)
     # An untrained class never learned to live with the bias, so its span starts with the mean
     # bias taken off. Its anchor is then the plain classifier of its name.
     base = sessions[0]
@@ -75,5 +69,5 @@ def _served_classes(
     names = text.encode([f"{CONTEXT} {phrase}." for phrase in untrained.values()])
     for (class_id, phrase), name in zip(untrained.items(), torch.tensor(names), strict=True):
         span = biased(tower.span(phrase), -base.mean_bias)
-        served[class_id] = ServedClass((base.digest, None, phrase), span, name)
+        served[class_id] = IosClass((base.digest, None, phrase), span, name, name)
     return [served[c.id] for c in training_set.classes]

@@ -9,10 +9,9 @@ from torch.nn.functional import cross_entropy
 
 from egzsl_daemon.model.ios.config import IosConfig
 from egzsl_daemon.model.ios.plan import Plan
-from egzsl_daemon.model.ios.prompts import PromptPool, biased, fitted
+from egzsl_daemon.model.ios.prompts import PromptPool, biased, first_key_map, fitted
 from egzsl_daemon.model.ios.session import TrainedSession, classes_of, pool_of
 from egzsl_daemon.model.ios.shortlist import close_rivals, corrected
-from egzsl_daemon.model.ios.start import first_key_map, first_pairs, noise_like
 from egzsl_daemon.model.ios.tower import Tower
 from egzsl_daemon.model.training_set import TrainingSet
 
@@ -52,12 +51,10 @@ class Trainer:
         labels = [training_set.classes[label].id for label in training_set.labels[rows]]
         taught = dict.fromkeys(labels[: len(plan.shots)])
 
-        spans, anchors = classes_of(earlier)
-        own = list(taught if config.class_wise else spans | taught)
-        others = [c for c in spans if c not in own]
-        self.class_ids = own + others
-        self._other_spans = [spans[c] for c in others]
-        self._other_anchors = [anchors[c][None] for c in others]
+        known = classes_of(earlier)
+        own = list(taught if config.class_wise else known | taught)
+        self.class_ids = own + [c for c in known if c not in own]
+        self._others = [known[c] for c in self.class_ids[len(own) :]]
 
         index = {c: position for position, c in enumerate(self.class_ids)}
         self.x = torch.tensor(training_set.embeddings[rows], dtype=torch.float32)
@@ -71,7 +68,7 @@ class Trainer:
         # Worse names hold their classes less, and leave them further to go.
         trust = self._trust_in_names()
         self._prior, self._rate = config.prior * trust**2, RATE / trust**0.5
-        self._starts = [spans.get(c, named[c]) for c in own]
+        self._starts = [known[c].span if c in known else named[c] for c in own]
         if config.class_wise:
             self.changes = [torch.zeros_like(span) for span in self._starts]
         else:
@@ -79,7 +76,7 @@ class Trainer:
             self._starts = [torch.cat([context, span[len(context) :]]) for span in self._starts]
             self.changes = [torch.zeros_like(context)]
 
-        new = {c: named[c] for c in taught if c not in spans}
+        new = {c: named[c] for c in taught if c not in known}
         self.keys, self.prompts = self._pairs(list(new.values()), sum(c in new for c in labels))
         self.key_map = (
             torch.zeros(0) if earlier else first_key_map(config, self.x.shape[1], self._random)
@@ -124,12 +121,12 @@ class Trainer:
         pool, spans = self.pool(), self.spans()
         mean_bias = self._mean_bias(pool)
         own = self._tower.encode([biased(span, mean_bias) for span in spans])
-        anchors = self._tower.logit_scale * torch.cat([own, *self._other_anchors])
+        anchors = self._tower.logit_scale * torch.vstack([own, *(c.anchor for c in self._others)])
 
         rows, repeats = torch.unique(crowd, return_counts=True)
         losses = cross_entropy(self.x[rows] @ anchors.T, self.y[rows], reduction="none")
         rough, y = self.x[batch] @ anchors.T, self.y[batch]
-        exact = self._exact_logits(batch, rough, pool, spans + self._other_spans)
+        exact = self._exact_logits(batch, rough, pool, spans + [c.span for c in self._others])
         left_out = cross_entropy(exact, y) - cross_entropy(rough, y)
 
         drift = (own - self._names).square().sum(dim=1) / self._shots[: len(own)]
@@ -161,10 +158,7 @@ class Trainer:
 
     def _trust_in_names(self) -> float:
         """From 0, if the names alone do no better on the shots than chance, to 1."""
-        known = {c: n for s in self._earlier for c, n in zip(s.class_ids, s.names, strict=True)}
-        names = torch.stack(
-            [*self._names, *map(known.__getitem__, self.class_ids[len(self._names) :])]
-        )
+        names = torch.stack([*self._names, *(c.by_name for c in self._others)])
         right = (self.x @ names.T).argmax(dim=1) == self.y
         accuracy, chance = float(self._weights[right].sum() / self._weights.sum()), 1 / len(names)
         return max(LEAST_TRUST, (accuracy - chance) / (1 - chance))
@@ -173,12 +167,15 @@ class Trainer:
         return self._earlier[0].mean_bias if self._earlier else pool.mean_bias(self.x)
 
     def _pairs(self, spans: list[Tensor], shots: int) -> tuple[Tensor, list[Tensor]]:
-        """Only new classes bring pairs, and at most one for each of their shots."""
+        """Equation 7: keys and prompts from new classes at random, at most one for each shot."""
         config, random = self._config, self._random
         if not spans:
             return torch.zeros(0, self.x.shape[1]), []
         count = min(shots, config.later_pairs if self._earlier else config.base_pairs)
-        keys, prompts = first_pairs(self._tower, spans, count, random)
+        order = torch.randperm(len(spans), generator=random).tolist()  # none twice before all once
+        chosen = [spans[order[number % len(spans)]] for number in range(count)]
+        longest = max(len(span) for span in spans)
+        keys, prompts = self._tower.encode(chosen), [fitted(s, longest).clone() for s in chosen]
         if config.random_later_pairs if self._earlier else config.random_base_pairs:
-            return noise_like(keys, random), [noise_like(prompt, random) for prompt in prompts]
+            keys, *prompts = (torch.randn(t.shape, generator=random) for t in (keys, *prompts))
         return keys, prompts

@@ -91,6 +91,8 @@ def test_sessions_follow_the_protocol(world, data):
 
 
 def test_the_four_measures():
-    sessions = [fscil.SessionScore(*s) for s in ((6, 90, 90, None), (8, 80, 84, 60), (9, 70, 81, 50))]
+    sessions = [
+        fscil.SessionScore(*s) for s in ((6, 90, 90, None), (8, 80, 84, 60), (9, 70, 81, 50))
+    ]
     expected = {"sessions": [90, 80, 70], "avg": 80, "pd": 20, "nla": 55, "bma": 85}
     assert fscil.summarise(sessions) == expected

@@ -291,3 +291,14 @@ def test_undoing_a_lesson_leaves_a_shot_that_another_taught_in_its_midst():
     nightly, corrected = Teaching("a", "1", lesson="nightly"), Teaching("b", "1", lesson="fix")
 
     assert contents(fold(nightly, corrected, nightly, Undo(lesson="nightly"))) == {"b": ["1"]}
+
+
+@pytest.mark.parametrize("of_format_1", [{0}, {1}, {2}, {0, 2}, {1, 2}])
+def test_old_and_upgraded_replicas_that_take_turns_keep_the_order_of_the_log(of_format_1):
+    records = [Teaching("a", "1"), Forget("a"), Teaching("a", "2")]
+    mixed = [
+        Entry(("t", 0, at), at + 1, record, -1 if at in of_format_1 else at)
+        for at, record in enumerate(records)
+    ]
+
+    assert contents(LabelState(mixed)) == {"a": ["2"]}

@@ -50,7 +50,18 @@ def in_order(entries: Iterable[Entry]) -> list[Entry]:
     by_topic: dict[str, list[Entry]] = {}
     for entry in sorted(entries, key=lambda entry: (entry.clock, entry.position)):
         by_topic.setdefault(entry.position[0], []).append(entry)
-    return [e for topic in by_topic.values() for e in sorted(topic, key=lambda e: e.sequence)]
+    return [entry for topic in by_topic.values() for entry in _in_sequence(topic)]
+
+
+def _in_sequence(topic: list[Entry]) -> list[Entry]:
+    """Format 1 comes first, but for what an old replica read after an upgraded one had begun."""
+    upgraded_at = min((entry.sequence for entry in topic if entry.sequence >= 0), default=2**63)
+
+    def sequence(entry: Entry) -> int:
+        _, partition, offset = entry.position
+        return offset if partition == 0 and offset > upgraded_at else entry.sequence
+
+    return sorted(topic, key=sequence)
 
 
 class Embedding(msgspec.Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 
 import numpy as np
 import pillow_heif
@@ -52,6 +53,21 @@ def test_teach_reports_the_lesson_and_names_what_was_refused(rig, tmp_path):
     assert daemon.classes() == {"red": 7, "blue": 6}
     (folder / "blue/broken.jpg").unlink()
     assert "Nothing was new" in rig.cli("teach", folder).stdout
+
+
+def test_teaching_again_with_a_camera_gives_it_a_head_and_file_times_tell_visits(rig, tmp_path):
+    rig.start()
+    folder = lesson_folder(tmp_path / "lesson", ["red", "blue"], 6)
+    for path in folder.glob("red/[012].jpg"):
+        os.utime(path, (10**9, 10**9))
+    rig.cli("teach", folder)
+
+    told = rig.cli("teach", folder, "--camera", "gate").stdout
+    rig.send("", [photo("red", 9)], key="gate")
+
+    assert "0 new shots, 0 relabelled, 12 given their camera" in told
+    assert "On 'gate', the shots of 'blue' come from one visit" in " ".join(told.split())
+    assert rig.predictions(1)[0]["anomaly"] > 0
 
 
 def test_a_dry_run_says_what_the_lesson_then_does(rig, tmp_path):

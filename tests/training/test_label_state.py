@@ -21,6 +21,7 @@ from egzsl_daemon.messages.commands import (
 )
 from egzsl_daemon.training.entries import Entry, Teaching
 from egzsl_daemon.training.label_state import LabelState
+from egzsl_daemon.training.trained_model import report_on
 from support.logs import random_log
 
 END = Close({0: 10**6})
@@ -302,3 +303,15 @@ def test_old_and_upgraded_replicas_that_take_turns_keep_the_order_of_the_log(of_
     ]
 
     assert contents(LabelState(mixed)) == {"a": ["2"]}
+
+
+def test_a_known_shot_can_be_given_its_camera_once_and_keeps_it_through_a_correction():
+    records = [Teaching("a", "1"), END, *[Teaching("a", "1", camera="gate")] * 2, END]
+
+    placed = fold(*records)
+    report = report_on(placed.sessions[2], placed)
+
+    assert len(placed.sessions[2].changes) == report["shots_given_a_camera"] == 1
+    assert report["shots_added"] == report["shots_relabelled"] == 0
+    assert fold(*records, Teaching("b", "1")).shots["1"].source()[0].camera == "gate"
+    assert fold(*records, Undo()).shots["1"].source() is None

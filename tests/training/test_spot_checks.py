@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from egzsl_daemon.messages.commands import Close, Forget, Relabel, Remove, Rename, Undo
 from egzsl_daemon.training.entries import Entry, Teaching
 from egzsl_daemon.training.label_state import LabelState
-from egzsl_daemon.training.spot_checks import Outcome, accuracy_of, wilson_interval
+from egzsl_daemon.training.spot_checks import SpotCheck, accuracy_of, wilson_interval
 from support.logs import random_log
 
 DAY = 86_400
@@ -80,8 +80,8 @@ def test_the_interval_is_wilsons(right, checked):
 
 
 def test_old_checks_age_out_and_too_few_give_no_estimate():
-    outcomes = [Outcome(0, False)] * 100 + [Outcome(20 * DAY, True)] * 81
-    outcomes += [Outcome(40 * DAY, True)] * 9
+    outcomes = [SpotCheck(0, False)] * 100 + [SpotCheck(20 * DAY, True)] * 81
+    outcomes += [SpotCheck(40 * DAY, True)] * 9
     found = [accuracy_of(outcomes, day * DAY) for day in (29, 45, 55, 75)]
     assert [(each.checked, each.estimate) for each in found] == [
         (100, 0.9),

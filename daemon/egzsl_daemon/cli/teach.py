@@ -146,6 +146,8 @@ def _tell(result: dict[str, Any], dry_run: bool) -> None:
             f"{count(report['classes_added'], 'new class')}, "
             f"{count(report['shots_added'], 'new shot')}, {report['shots_relabelled']:,} relabelled"
         )
+        if known := report.get("shots_given_a_camera"):
+            changes += f", {known:,} given their camera"
         heading = "This lesson would make" if dry_run else f"Learning session {report['session']}"
         say(f"{heading}: {changes}.")
         _tell_review(report)

@@ -36,7 +36,8 @@ class LessonPlan:
             else:
                 self.origins.append(str(path))
                 self.files[shot_id(image)] = str(path)
-                yield replace(label, content=image)
+                taken = max(0, path.stat().st_mtime_ns // 10**6) if label.camera else None
+                yield replace(label, content=image, taken=taken)
 
 
 def plan_class(about: Label, paths: Sequence[Path]) -> LessonPlan:
@@ -79,7 +80,9 @@ def plan_folders(about: Label, folders: Sequence[Path]) -> LessonPlan:
 
 def send_label(client: LabelsClient, label: Label) -> None:
     if isinstance(label.content, bytes):
-        client.send(label.content, label=label.name, camera=label.camera, region=label.region)
+        source = {"camera": label.camera, "region": label.region}
+        taken = None if label.taken is None else str(label.taken)
+        client.send(label.content, label=label.name, taken=taken, **source)
     else:
         said = {"description": label.description, "background": label.background}
         client.send({"label": label.name} | {k: v for k, v in said.items() if v is not None})

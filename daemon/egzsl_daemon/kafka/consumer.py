@@ -16,8 +16,8 @@ from confluent_kafka import (
 from egzsl_daemon.choices import StartFrom
 from egzsl_daemon.kafka.admin import TIMEOUT, TopicFacts, missing_grant
 from egzsl_daemon.kafka.config import KafkaConfig
+from egzsl_daemon.kafka.offsets import OffsetTracker
 from egzsl_daemon.kafka.producer import Receipt
-from egzsl_daemon.kafka.progress import OffsetTracker
 from egzsl_daemon.kafka.reader import position, take
 
 log = logging.getLogger(__name__)

@@ -82,15 +82,15 @@ class OpenSetDetector:
         counts = self.geometry.counts[best]
         unseen = min(1.2 * self.geometry.between, UNSEEN_VARIETY * self.names.cosine_per_logit)
         unseen /= 1 + (float(self.geometry.counts.sum()) / SMALL_LESSON) ** 2
-        reach = SAME_SCENE * self.names.cosine_per_logit * _blur(counts) + unseen
+        radius = SAME_SCENE * self.names.cosine_per_logit * _blur(counts) + unseen
         distance = ((x - self.geometry.shot_means[best]) ** 2).sum(axis=1)
         if self.tests is None:
-            result = np.maximum(self._by_name(x), np.where(counts > 0, 1 - distance / reach, -9))
+            result = np.maximum(self._by_name(x), np.where(counts > 0, 1 - distance / radius, -9))
         else:
             scores = cues(self.names, self.geometry, x, logits) @ self.tests.weights
             scene, thing = (scores - self.tests.thresholds).T
             result = np.where(scene < 0, np.minimum(scene, thing), thing)
-            result = np.where(distance < reach, np.maximum(result, 0), result)
+            result = np.where(distance < radius, np.maximum(result, 0), result)
             result[counts == 0] = self._by_name(x[counts == 0])
         return np.asarray(result, np.float32)
 

@@ -1,1 +1,1 @@
-"""The path of a frame: intake, encoding, the answer, and what is learned from it."""
+"""The path of a frame: decoding, encoding, the answer, and what is learned from it."""

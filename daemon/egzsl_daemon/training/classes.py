@@ -63,7 +63,7 @@ class Classes:
         change.traits = {k: v for k, v in said.items() if v is not None and v != taught.traits[k]}
         if change.traits:
             taught.described_by.append(change)
-        if teaching.shot and not (placed and placed.class_id == taught.id):
+        if teaching.shot and not (placed and _says_the_same(teaching, taught, placed)):
             change.shot, change.earlier = teaching.shot, placed
             change.taken_from = self._by_id[placed.class_id].name if placed else None
             self.shots.pop(teaching.shot, None)  # a later label corrects an earlier one
@@ -155,3 +155,8 @@ class Classes:
         if shot not in self.shots:
             raise BadInputError(f"there is no shot with the id {shot!r}")
         return self.shots[shot]
+
+
+def _says_the_same(teaching: Teaching, taught: _Class, placed: Placement) -> bool:
+    source = placed.source()
+    return placed.class_id == taught.id and teaching.camera in (None, source and source[0].camera)

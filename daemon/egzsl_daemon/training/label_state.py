@@ -15,7 +15,7 @@ from egzsl_daemon.training.camera_setups import patched, with_class_renamed
 from egzsl_daemon.training.classes import Classes
 from egzsl_daemon.training.entries import Entry, Position, Stream, Teaching, in_order
 from egzsl_daemon.training.sessions import Change, Placement, Session, Sessions
-from egzsl_daemon.training.spot_checks import Outcome, SpotChecks
+from egzsl_daemon.training.spot_checks import SpotCheck, SpotChecks
 
 
 class OrderedRollback(NamedTuple):
@@ -90,7 +90,7 @@ class LabelState:
         }
 
     @cached_property
-    def spot_checks(self) -> dict[str, list[Outcome]]:
+    def spot_checks(self) -> dict[str, list[SpotCheck]]:
         """By camera, oldest first."""
         return self._spot_checks.outcomes(lambda shot: self.classes[self.shots[shot].class_id].name)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from egzsl_daemon.messages.commands import Close
-from egzsl_daemon.training.entries import Entry
+from egzsl_daemon.training.entries import Entry, Teaching
 
 
 @dataclass(eq=False)
@@ -20,7 +20,7 @@ class Change:
     traits: dict[str, Any] = field(default_factory=dict)
     """The description and the background flag, if it changed them."""
     shot: str | None = None
-    """If it added or moved one."""
+    """If it added or moved one, or said which camera took it."""
     earlier: "Placement | None" = None
     """Where that shot goes if this is undone."""
     taken_from: str | None = None
@@ -37,6 +37,16 @@ class Placement(NamedTuple):
     @property
     def session(self) -> int:
         return self.change.session
+
+    def source(self) -> tuple[Teaching, Entry] | None:
+        """The latest label that names the shot's camera. A correction need not name it again."""
+        placed: Placement | None = self
+        while placed is not None:
+            entry = placed.change.entry
+            if isinstance(entry.record, Teaching) and entry.record.camera:
+                return entry.record, entry
+            placed = placed.change.earlier
+        return None
 
 
 @dataclass(eq=False)

@@ -5,7 +5,6 @@ import safetensors.numpy
 
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.model.cameras.patches import CameraView, Patches, view_name
-from egzsl_daemon.training.entries import Teaching
 from egzsl_daemon.training.label_store import LabelStore
 from egzsl_daemon.training.sessions import Placement
 
@@ -24,13 +23,9 @@ def to_bytes(patches: Patches) -> bytes:
     return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in vars(patches).items()})
 
 
-def view_of(store: LabelStore, shot: str, placed: Placement | None) -> CameraView | None:
-    """By the latest label that names a camera. A correction need not name it again."""
-    while placed is not None:
-        entry, label = placed.change.entry, placed.change.entry.record
-        if isinstance(label, Teaching) and label.camera:
-            taken_at = (label.taken or entry.timestamp) / 1000
-            name = view_name(label.camera, label.region)
-            return CameraView(name, _StoredPatches(store, shot), taken_at)
-        placed = placed.change.earlier
-    return None
+def view_of(store: LabelStore, shot: str, placed: Placement) -> CameraView | None:
+    if (source := placed.source()) is None:
+        return None
+    label, entry = source
+    name, taken = view_name(label.camera or "", label.region), label.taken or entry.timestamp
+    return CameraView(name, _StoredPatches(store, shot), taken / 1000)

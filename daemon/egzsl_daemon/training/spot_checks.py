@@ -20,7 +20,7 @@ FEWEST = 10
 Z = 1.96  # for a confidence of 95%
 
 
-class Outcome(NamedTuple):
+class SpotCheck(NamedTuple):
     checked_at: float
     right: bool
 
@@ -65,13 +65,13 @@ class SpotChecks:
     def sessions_in_force(self) -> set[int]:
         return {each.change.session for shot, each in self._by_shot.items() if self._stands(shot)}
 
-    def outcomes(self, class_of: Callable[[str], str]) -> dict[str, list[Outcome]]:
+    def outcomes(self, class_of: Callable[[str], str]) -> dict[str, list[SpotCheck]]:
         """By camera, oldest first. `class_of` names the class that a shot is in."""
         found = defaultdict(list)
         for shot in filter(self._stands, self._by_shot):
             check = self._by_shot[shot]
             right = class_key(class_of(shot)) == check.answered
-            found[check.camera].append(Outcome(check.change.entry.timestamp / 1000, right))
+            found[check.camera].append(SpotCheck(check.change.entry.timestamp / 1000, right))
         return dict(found)
 
     def _stands(self, shot: str) -> bool:
@@ -81,7 +81,7 @@ class SpotChecks:
         return check.introduction == self._introduction_of(shot)
 
 
-def accuracy_of(outcomes: Sequence[Outcome], now: float) -> CameraAccuracy:
+def accuracy_of(outcomes: Sequence[SpotCheck], now: float) -> CameraAccuracy:
     recent = [each for each in outcomes[-LATEST:] if each.checked_at > now - MAX_AGE_SECONDS]
     checked, right = len(recent), sum(each.right for each in recent)
     since = min((each.checked_at for each in recent), default=None)

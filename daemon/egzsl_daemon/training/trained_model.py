@@ -63,8 +63,9 @@ def report_on(
         for c in served
         if c.added_class and label_state.classes[c.class_id].session
     ]
-    former_class = {change.shot: change.taken_from for change in reversed(changes) if change.shot}
-    taken_from = Counter(filter(None, former_class.values()))
+    first = {change.shot: change for change in reversed(changes) if change.shot}.values()
+    moved = [c for c in first if not (c.earlier and c.earlier.class_id == c.class_id)]
+    taken_from = Counter(change.taken_from for change in moved if change.taken_from)
     return {
         "session": session.number,
         "lesson": session.lesson,
@@ -73,7 +74,8 @@ def report_on(
         "classes": list(dict.fromkeys(name(change.class_id) for change in served))[:LISTED],
         "classes_added": len(added),
         "first_classes_added": added[:LISTED],
-        "shots_added": len(former_class) - taken_from.total(),
+        "shots_added": len(moved) - taken_from.total(),
+        "shots_given_a_camera": len(first) - len(moved),
         "shots_relabelled": taken_from.total(),
         "taken_from": dict(taken_from.most_common(LISTED)),
         "accuracy_before": before,

@@ -1,4 +1,4 @@
-"""Turns the labels log into lessons, aside from serving."""
+"""Turns the labels log into trained models, aside from serving."""
 
 import logging
 import sqlite3
@@ -36,8 +36,8 @@ from egzsl_daemon.worker import Worker
 log = logging.getLogger(__name__)
 
 QUIET_SECONDS = 2.0  # without a label, after which a learning session ends
-BUSY_SECONDS = 5.0  # between lessons, while labels keep coming
-# Pictures waiting to be encoded, after which a lesson is built anyway. Each lesson fits all shots
+BUSY_SECONDS = 5.0  # between fits, while labels keep coming
+# Pictures waiting to be encoded, after which a model is trained anyway. Each fit takes all shots
 # afresh, so the steps grow with their number.
 FEWEST_PICTURES, MOST_PICTURES = 64, 512
 CLOSE_AGAIN_SECONDS = 30.0
@@ -86,8 +86,8 @@ class TrainingWorker(Worker):
     def step(self) -> None:
         try:
             busy = self._read()
-            if self._lesson_is_due(busy):
-                self._build_lesson()
+            if self._training_is_due(busy):
+                self._train()
             self._write_back()
             self._save()
         except UnavailableError:  # the topic monitor reports it
@@ -109,7 +109,7 @@ class TrainingWorker(Worker):
         self._producer.pump(0.1)
         return False
 
-    def _lesson_is_due(self, busy: bool) -> bool:
+    def _training_is_due(self, busy: bool) -> bool:
         store = self._store
         if not self._log.caught_up or (self.trained is None and self._log.forwarding):
             return False
@@ -119,7 +119,7 @@ class TrainingWorker(Worker):
         enough = min(max(FEWEST_PICTURES, len(store.embeddings) // 2), MOST_PICTURES)
         return not busy or waited or len(store.pictured - store.embeddings.keys()) >= enough
 
-    def _build_lesson(self) -> None:
+    def _train(self) -> None:
         started, store, last = time.monotonic(), self._store, self.trained
         label_state = self._log.label_state()
         self._send_dead_letters()

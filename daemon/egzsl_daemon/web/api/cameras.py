@@ -1,11 +1,11 @@
 """What each camera sees, and what is amiss with it."""
 
-import re
 import time
 
 from egzsl_daemon.messages.commands import CameraSetup
 from egzsl_daemon.monitoring.status import CameraStatus
 from egzsl_daemon.pipeline.cameras import WHOLE
+from egzsl_daemon.text import natural_order
 from egzsl_daemon.training.spot_checks import accuracy_of
 from egzsl_daemon.web.api.context import Call, Console, Json
 from egzsl_daemon.web.samples import FrameSample
@@ -17,7 +17,7 @@ STALE_SECONDS = 60
 def listing(console: Console, call: Call) -> Json:
     cameras, search = console.loop.cameras, call.query("search", str, "").casefold()
     names = [n for n in cameras.names(console.loop.status.partitions) if search in n.casefold()]
-    names.sort(key=lambda name: (_as_people_count(name), name))
+    names.sort(key=lambda name: (natural_order(name.casefold()), name))
     part, paging = call.page(len(names), CAMERAS_A_PAGE)
     listed = filter(None, map(cameras.status, names[part]))
     return paging | {"cameras": [_describe(console, camera) for camera in listed]}
@@ -67,7 +67,3 @@ def _from_the_log(console: Console, name: str) -> Json:
 def _still_drawn(view: FrameSample, setup: CameraSetup | None) -> bool:
     region = setup.regions.get(view.region) if setup else None
     return view.region == WHOLE or (region is not None and region.box == view.box)
-
-
-def _as_people_count(name: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())

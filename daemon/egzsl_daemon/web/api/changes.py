@@ -62,6 +62,7 @@ def teach_frame(console: Console, call: Call) -> Position:
         lesson=_lesson(call),
         camera=view.camera or None,
         cropped=view.region or None,
+        taken=str(max(view.timestamp, 0)),
         answered=console.answered(view),
     )
 

@@ -23,6 +23,7 @@ from egzsl_export.samples import parity_pixels
 from egzsl_export.source import Source, UnsupportedError
 from egzsl_export.tokenizer import pad_id
 from egzsl_export.towers import read_towers
+from egzsl_export.whitening import whitened
 
 _REFERENCE_TEXTS = [
     "a cat",
@@ -39,7 +40,7 @@ def write_folder(source: Source, target: Path) -> ModelFolder:
         reference = _reference(source, image.size, stage)
         (stage / layout.REFERENCE).write_bytes(save(vars(reference)))
 
-        parity = write_image_graphs(image, reference, stage)
+        parity = write_image_graphs(whitened(image, stage), reference, stage)
         say("Writing the text encoder")
         ops = Operators(Graph(text.weights), np.float32)
         outputs = {"vectors": text_network(ops, text)}

@@ -80,6 +80,8 @@ class ImageTower:
     projection: Linear | None
     bars: Bars | None = None
     """With these, the graph takes one picture a run."""
+    whitening: tuple[Floats, ...] = ()
+    """For each block that gives patch tokens, a matrix that follows their projection."""
 
     @property
     def grid(self) -> int:

@@ -31,8 +31,10 @@ def patch_tokens(ops: Operators, tower: ImageTower, states: Sequence[str], place
     """
     tokens, width = tower.positions.shape
     depth = len(tower.blocks) - (tower.probe is not None)
-    axes = ops.floats(projection(width))
+    axes = projection(width)
+    matrices = [axes @ each for each in tower.whitening] or [axes] * len(DEPTHS)
     chosen = [states[min(round(share * depth), len(states) - 1)] for share in DEPTHS]
-    joined = ops.op("Concat", *(ops.unit_rows(ops.op("MatMul", x, axes)) for x in chosen), axis=1)
+    parts = [ops.op("MatMul", x, ops.floats(m)) for x, m in zip(chosen, matrices, strict=True)]
+    joined = ops.op("Concat", *map(ops.unit_rows, parts), axis=1)
     shape = [1, -1] if tower.bars else [-1, tokens]
     return ops.op("Gather", ops.op("Reshape", joined, [*shape, patch_width(tower)]), places, axis=1)

@@ -1,16 +1,21 @@
+from itertools import permutations
+
 import numpy as np
 import onnx
 import pytest
 import torch
 
+from egzsl_daemon.encoder.cpu import CpuEngine
 from egzsl_daemon.encoder.folder import TENSORRT_GRAPH, ModelFolder, image_graph
 from egzsl_daemon.encoder.runtime import open_session
 from egzsl_daemon.encoder.text import TextTower
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.model.ios.text_weights import load_text_tower
-from egzsl_export import image_graphs
+from egzsl_daemon.model.linear import unit
+from egzsl_export import image_graphs, whitening
 from egzsl_export.exporter import write_folder
 from egzsl_export.patches import projection
+from egzsl_export.samples import calibration_pixels
 from egzsl_export.source import load_source
 from support.models import export_tiny, open_clip_patches, tiny_source
 
@@ -44,7 +49,9 @@ def exported(request, tmp_path_factory):
     with torch.no_grad():  # As created, biases are zero and gains one, which would hide mistakes.
         for parameter in source.model.parameters():
             parameter += 0.1 * torch.randn_like(parameter) * (parameter.ndim == 1)
-    return source.model, write_folder(source, tmp_path_factory.mktemp("model"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(whitening, "SPREAD", 0)
+        return source.model, write_folder(source, tmp_path_factory.mktemp("model"))
 
 
 @pytest.mark.parametrize(
@@ -74,6 +81,21 @@ def test_each_graph_matches_open_clip_at_any_batch_size(exported, graph, toleran
         # Every second picture is 16:9, and int8 may skip the cells of its bars.
         whole = slice(None, None, 2 if "int8" in graph else 1)
         np.testing.assert_allclose(patches[whole], expected_patches[whole], atol=tolerance)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_tokens_that_lie_close_together_are_spread_as_far_as_clips(tiny_model, precision):
+    def spread(pictures):
+        tokens = [unit(each[inside]) for each, inside in zip(pictures, lit, strict=True)]
+        return np.mean([1 - (a @ b.T).max(axis=1).mean() for a, b in permutations(tokens, 2)])
+
+    pixels = calibration_pixels(64, 10)
+    lit = pixels.reshape(10, 4, 16, 4, 48).any(axis=(2, 4)).reshape(10, 16)
+    manifest = ModelFolder.open(tiny_model).manifest
+    plain = open_clip_patches(tiny_source().model, manifest, pixels, blocks=(1, 1))
+    (served,) = CpuEngine(tiny_model / image_graph(precision)).run(pixels, ["patches"])
+    assert spread(plain) < whitening.SPREAD - 0.01
+    assert spread(served) == pytest.approx(whitening.SPREAD, abs=0.005)
 
 
 def test_the_projection_of_patches_never_changes():

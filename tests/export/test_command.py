@@ -4,9 +4,10 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from egzsl_daemon.cli.export import export
-from egzsl_daemon.encoder import check
+from egzsl_daemon.encoder import check, models
 from egzsl_daemon.encoder.folder import REFERENCE, ModelFolder
 from egzsl_daemon.errors import UserError
+from support.models import drop_patches
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +29,23 @@ def test_a_folder_is_written_and_checked(tiny_model, tmp_path, capsys):
 def test_a_folder_that_holds_the_model_is_checked_without_fetching_it(tiny_model, capsys):
     export(tiny_model, ModelFolder.open(tiny_model).manifest.name, check=True, device="cpu")
     assert "passed" in capsys.readouterr().out
+
+
+def test_a_folder_without_patches_is_written_again_or_else_kept(
+    tiny_model, tmp_path, monkeypatch, capsys
+):
+    new, old = ModelFolder.open(tiny_model), tmp_path / "old"
+    drop_patches(new.copy_to(old).path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(models, "find_spec", lambda _: None)
+    export(old, new.manifest.name, check=True, device="cpu")
+    printed = capsys.readouterr()
+    assert "passed" in printed.out
+    assert "stays as it is" in printed.err
+
+    new.copy_to(models.cache_path() / "models" / new.manifest.name.replace("/", "--"))
+    export(old, new.manifest.name)
+    assert ModelFolder.open(old).manifest == new.manifest
 
 
 @pytest.mark.parametrize("kind", ["image", "text"])

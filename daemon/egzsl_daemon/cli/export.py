@@ -8,7 +8,7 @@ import typer
 
 from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.cli import options
-from egzsl_daemon.cli.terminal import print_json, print_table
+from egzsl_daemon.cli.terminal import print_json, print_table, warn
 from egzsl_daemon.errors import UserError
 
 if TYPE_CHECKING:
@@ -50,10 +50,12 @@ def _write(model: str, target: Path) -> "ModelFolder":
     from egzsl_daemon.encoder.folder import MANIFEST, ModelFolder
     from egzsl_daemon.encoder.models import resolve_model
 
+    present = None
     with suppress(UserError):
-        present = ModelFolder.open(target)
-        if present.manifest.name == model and present.manifest.patch_grid:
-            return present  # With no need of the network, which this host may lack.
+        if (found := ModelFolder.open(target)).manifest.name == model:
+            present = found
+    if present and present.manifest.patch_grid:
+        return present  # With no need of the network, which this host may lack.
     try:
         target.mkdir(parents=True, exist_ok=True)
         if (target / MANIFEST).exists() and not any(target.glob("*.onnx")):
@@ -61,6 +63,11 @@ def _write(model: str, target: Path) -> "ModelFolder":
         return resolve_model(model).copy_to(target)
     except OSError as error:
         raise UserError(f"Cannot write to {target}: {error.strerror}.") from error
+    except UserError as error:
+        if present is None:
+            raise
+        warn(f"{target} stays as it is, with no patch tokens. {error}")
+        return present
 
 
 def _rows(exported: "ModelFolder", checked: "Check | None") -> list[tuple[str, str]]:

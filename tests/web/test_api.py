@@ -146,9 +146,8 @@ def test_a_region_is_taught_from_the_crop_that_was_shown(rig, api):
 
     draw([0, 0, 0.5, 1])
     api.change("teach/frame", label="lorry", frame=bay["id"])
-    assert {"label": "lorry", "camera": "gate", "cropped": "bay"} in [
-        headers(m) for m in rig.read(".labels") if m.headers()
-    ]
+    sent = {"label": "lorry", "camera": "gate", "cropped": "bay", "taken": str(bay["timestamp"])}
+    assert sent in [headers(m) for m in rig.read(".labels") if m.headers()]
     nearest = api.get("nearest", frame=bay["id"])[0]
     assert (nearest["label"], nearest["cosine"]) == ("lorry", pytest.approx(1, abs=0.01))
     shot = api.picture("shot", shot=nearest["shot"], side=1000)

@@ -33,7 +33,7 @@ def look(like=None, spread=0.25):
     return (vector / np.linalg.norm(vector)).astype(np.float32)
 
 
-def batch(cameras, looks=None, picture=PHOTO, status="unknown", score=1.0, setup=None):
+def batch(cameras, looks=None, picture=PHOTO, status="unknown", score=1.0, setup=None, anomaly=0):
     """One frame from each camera. By default each is unknown, with a look of its own."""
     pace = Pace()
     pace.frames = ESTABLISHED_FRAMES
@@ -44,8 +44,9 @@ def batch(cameras, looks=None, picture=PHOTO, status="unknown", score=1.0, setup
     regions = ["", *(setup.regions if setup else ())]
     rows = [View(job, region, pixels=picture and PIXELS) for job in jobs for region in regions]
     count = len(rows)
+    own = [SimpleNamespace(anomaly=anomaly, anomaly_map=None) if anomaly else None] * count
     scores = np.tile([score, 1 - score], (count, 1))
-    answers = SimpleNamespace(top=np.tile([0, 1], (count, 1)), scores=scores)
+    answers = SimpleNamespace(top=np.tile([0, 1], (count, 1)), scores=scores, by_camera=own)
     labels = ["thing" if status == "known" else None] * count
     x = np.array(looks or [look() for _ in rows])
     return Batch(jobs, SNAPSHOT, rows, x, None, answers, labels, [status] * count)
@@ -72,6 +73,8 @@ def show(watcher, *batches):
         ({"status": "unknown"}, ["unknown"]),
         ({"status": "known", "score": 0.5}, ["unsure"]),
         ({"status": "known"}, []),
+        ({"status": "known", "anomaly": 0.9}, []),
+        ({"status": "known", "anomaly": 1.1}, ["anomalous"]),
         ({"status": "background"}, []),
         ({"status": "background", "score": 0.5}, ["unsure"]),
         ({"status": "blank", "score": 0.5}, []),

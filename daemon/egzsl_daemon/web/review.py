@@ -100,8 +100,8 @@ class ReviewQueue:
 
 
 def _least_useful(samples: list[FrameSample]) -> FrameSample:
-    """One that has since been answered. Else, of the camera with the most and its commoner doubt,
-    the unsure frame with the widest margin or the oldest unknown one."""
+    """One that has since been answered. Else, of the camera with the most and its commonest doubt,
+    the widest margin if that doubt is "unsure", and otherwise the oldest."""
     cameras = Counter(each.camera for each in samples)
     doubts = Counter((each.camera, each.verdict.doubt) for each in samples)
 
@@ -114,13 +114,13 @@ def _least_useful(samples: list[FrameSample]) -> FrameSample:
 
 
 def _judge(samples: list[FrameSample], snapshot: Snapshot) -> list[FrameSample]:
-    """As if each came again, as an embedding."""
+    """As if each came again, already encoded."""
     setups = snapshot.trained.label_state.cameras
     jobs = [
         Job(0, 0, 0, Frame(s.embedding, s.camera), Camera(s.camera, 0), setups.get(s.camera))
         for s in samples
     ]
-    views = [View(job, each.region) for job, each in zip(jobs, samples, strict=True)]
+    views = [View(job, s.region, patches=s.patches) for job, s in zip(jobs, samples, strict=True)]
     batch = classify(snapshot, jobs, views, np.stack([each.embedding for each in samples]))
     digest = snapshot.trained.digest
     return [
@@ -130,17 +130,17 @@ def _judge(samples: list[FrameSample], snapshot: Snapshot) -> list[FrameSample]:
 
 
 def in_order_of_use(samples: list[FrameSample]) -> list[list[FrameSample]]:
-    """Groups with an unknown frame take turns with the others, which go by their smallest margin.
+    """Unsure groups go by their smallest margin, and take turns with those that may be new.
 
-    The margin of an unknown frame says little, since its class may have no score at all.
+    The margin says little of a new thing, whose class has no score at all.
     """
-    unknown: list[list[FrameSample]] = []
+    novel: list[list[FrameSample]] = []
     unsure: list[list[FrameSample]] = []
     for group in group_by_look(samples):
-        group.sort(key=lambda each: (each.verdict.doubt != "unknown", each.verdict.margin))
-        (unknown if group[0].verdict.doubt == "unknown" else unsure).append(group)
+        group.sort(key=lambda each: (each.verdict.doubt == "unsure", each.verdict.margin))
+        (unsure if group[0].verdict.doubt == "unsure" else novel).append(group)
     unsure.sort(key=lambda group: group[0].verdict.margin)
-    return list(filter(None, chain.from_iterable(zip_longest(unsure, unknown))))
+    return list(filter(None, chain.from_iterable(zip_longest(unsure, novel))))
 
 
 def group_by_look(samples: list[FrameSample]) -> list[list[FrameSample]]:

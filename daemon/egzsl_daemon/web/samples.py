@@ -10,14 +10,15 @@ from cachetools import LRUCache
 from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.messages.commands import Box, CameraSetup
 from egzsl_daemon.messages.outputs import AnswerStatus, Ranked
+from egzsl_daemon.model.cameras.patches import Patches
 from egzsl_daemon.pipeline.cameras import WHOLE
 from egzsl_daemon.pipeline.classify import Batch
 from egzsl_daemon.training.shots import kept_picture
 
-SURE_SCORE = 0.7
+SURE_SCORE = 0.9
 SHOWN_FRAMES, SHOWN_BYTES = 500, 64 * 2**20
 
-Doubt = Literal["unknown", "unsure"]
+Doubt = Literal["unknown", "unsure", "anomalous"]
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -25,13 +26,18 @@ class Verdict(msgspec.Struct, frozen=True):
     status: AnswerStatus
     top: list[Ranked]
     doubt: Doubt | None
+    anomaly: float | None = None
+    anomaly_map: Floats | None = None
+    """Over the padded square that the encoder saw."""
 
     @classmethod
     def of(cls, batch: Batch, row: int) -> "Verdict":
         classes, answers = batch.snapshot.classifier.base.training_set.classes, batch.answers
         ranking = zip(answers.top[row].tolist(), answers.scores[row].tolist(), strict=True)
         top = [Ranked(classes[index].name, round(score, 4)) for index, score in ranking if score]
-        return cls(batch.labels[row], batch.statuses[row], top, doubt_about(batch, row))
+        own = answers.by_camera[row]
+        anomaly = (own.anomaly, own.anomaly_map) if own else ()
+        return cls(batch.labels[row], batch.statuses[row], top, doubt_about(batch, row), *anomaly)
 
     @property
     def margin(self) -> float:
@@ -42,11 +48,14 @@ class Verdict(msgspec.Struct, frozen=True):
 
 def doubt_about(batch: Batch, row: int) -> Doubt | None:
     """Why a person could help with a view. A blank one shows nothing to name."""
+    own = batch.answers.by_camera[row]
     match batch.statuses[row]:
         case "unknown":
             return "unknown"
         case "known" | "background" if batch.answers.scores[row, 0] < SURE_SCORE:
             return "unsure"
+        case "known" | "background" if own and own.anomaly > 1:  # its class's name vouched for it
+            return "anomalous"
     return None
 
 
@@ -64,6 +73,7 @@ class FrameSample:
     """The part of `picture` that this view is."""
     pixels: Pixels | None
     embedding: Floats
+    patches: Patches | None
     verdict: Verdict
     judged_by: tuple[str, CameraSetup | None]
     """The digest of the lesson behind the verdict, and the camera's set-up."""
@@ -85,6 +95,7 @@ class FrameSample:
             box=view.box,
             pixels=view.pixels,
             embedding=batch.x[row].copy(),
+            patches=view.patches,
             verdict=Verdict.of(batch, row),
             judged_by=(batch.snapshot.trained.digest, job.setup),
             answered_id=classes[batch.answers.top[row, 0]].id if classes else None,
@@ -102,7 +113,8 @@ class FrameSample:
 
 def size_of(views: list[FrameSample]) -> int:
     """The bytes that the views of one frame hold. They share its picture."""
-    arrays = (array for view in views for array in (view.pixels, view.embedding))
+    codes = (view.patches.codes for view in views if view.patches)
+    arrays = (*codes, *(array for view in views for array in (view.pixels, view.embedding)))
     return len(views[0].picture or b"") + sum(a.nbytes for a in arrays if a is not None)
 
 

@@ -26,7 +26,7 @@ def listing(console: Console, call: Call) -> Json:
 def one(console: Console, call: Call) -> Json:
     name = call.query("camera", str)
     if camera := console.loop.cameras.status(name):
-        return _describe(console, camera, hold=True)
+        return _describe(console, camera, in_full=True)
     return _from_the_log(console, name) | {"seen": False, "views": []}
 
 
@@ -44,17 +44,18 @@ def freshness(camera: CameraStatus, stamped_at: float | None, now: float) -> Jso
     }
 
 
-def _describe(console: Console, camera: CameraStatus, hold: bool = False) -> Json:
+def _describe(console: Console, camera: CameraStatus, in_full: bool = False) -> Json:
     name = camera.name or ""
     known, views = _from_the_log(console, name), console.sampler.live.follow(name)
-    if hold and views:
+    if in_full and views:
         console.sampler.shown.hold(views)
+    drawn = (view for view in views if _still_drawn(view, known["setup"]))
     return {
         **known,
         **freshness(camera, views[0].timestamp / 1000 if views else None, time.time()),
         "seen": True,
         "elsewhere": camera.partition not in console.loop.status.partitions,
-        "views": [console.describe(view) for view in views if _still_drawn(view, known["setup"])],
+        "views": [console.describe(view, with_map=in_full) for view in drawn],
     }
 
 

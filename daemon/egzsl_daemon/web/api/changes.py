@@ -62,7 +62,7 @@ def teach_frame(console: Console, call: Call) -> Position:
         lesson=_lesson(call),
         camera=view.camera or None,
         cropped=view.region or None,
-        taken=str(max(view.timestamp, 0)),
+        taken=str(view.timestamp) if 0 < view.timestamp < 10**18 else None,
         answered=console.answered(view),
     )
 

@@ -36,6 +36,11 @@ def overview(console: Console, _: Call) -> Json:
             | {"looks_like": classes[other].name}
             for shot, other in trained.validation.suspects
         ],
+        "poor": [
+            _shot(console, shot, classes[shots[shot].class_id].name)
+            for shot in trained.validation.poor[:SHOTS_A_PAGE]
+        ],
+        "advice": trained.validation.advice,
     }
 
 

@@ -60,8 +60,9 @@ class Console:
         taught = self.trained.label_state.classes.get(view.answered_id or "")
         return taught.name if taught and view.spot_check else None
 
-    def describe(self, view: FrameSample) -> Json:
+    def describe(self, view: FrameSample, with_map: bool = True) -> Json:
         setup = self.trained.label_state.cameras.get(view.camera)
+        grid = view.verdict.anomaly_map if with_map else None
         return {
             "id": view.id,
             "camera": view.camera,
@@ -71,6 +72,7 @@ class Console:
             "limited_to": classes_allowed(setup, view.region),
             "answered": self.answered(view),
             **msgspec.structs.asdict(view.verdict),
+            "anomaly_map": None if grid is None else grid.astype(float).round(2).tolist(),
         }
 
 

@@ -4,6 +4,7 @@ import { button, fill, h, icon, redraw } from "../lib/dom.js";
 import { count, place } from "../lib/format.js";
 import { classNames } from "../lib/store.js";
 import { dismiss, teachFrames } from "../lib/teaching.js";
+import { anomalyFigure } from "./anomaly.js";
 import { answer } from "./bits.js";
 import { complain } from "./dialogs.js";
 import { guessesOf, inspect } from "./inspect.js";
@@ -16,7 +17,9 @@ export function groupCard(frames, settle, undone) {
   const [title, naming] = [h("strong"), h(".grow")];
   // A spot check keeps its answer back, or people would tend to agree with it.
   const check = frames[0].answered !== null;
-  const verdict = check ? h("span.hint", "What does this show?") : answer(frames[0]);
+  const verdict = check
+    ? h("span.hint", "What does this show?")
+    : [answer(frames[0]), anomalyFigure(frames[0])];
   const chosen = () => [...picks.keys()].filter((frame) => picks.get(frame).box.checked);
 
   function drop(done) {
@@ -53,7 +56,7 @@ export function groupCard(frames, settle, undone) {
     { tabIndex: 0, onkeydown: (event) => event.key === "Escape" && card.focus() },
     h(
       "header",
-      h(".row.tight", title, h(".grow", verdict), button(".plain.skip", "Skip", skip)),
+      h(".row.tight", title, h(".row.verdict.grow", verdict), button(".plain.skip", "Skip", skip)),
       h("p.hint", places),
     ),
     h(

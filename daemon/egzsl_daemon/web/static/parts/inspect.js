@@ -4,6 +4,7 @@ import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { link, percent, place, when } from "../lib/format.js";
 import { teachFrames } from "../lib/teaching.js";
+import { anomalyFigure, heat } from "./anomaly.js";
 import { answer, bars } from "./bits.js";
 import { dialog } from "./dialogs.js";
 import { namer } from "./namer.js";
@@ -24,17 +25,22 @@ export async function inspect(frame, undone) {
 
 function content(frame, close) {
   const query = { frame: frame.id, side: 720 };
-  const figure = (kind, caption) =>
-    h("figure", picture(kind, query), h("figcaption.hint", caption));
+  const open = frame.answered === null; // a spot check keeps its answer back
+  const figure = (shown, caption) => h("figure", shown, h("figcaption.hint", caption));
+  const seen = () => h(".layered", picture("seen", query), h(".layer", open && heat(frame)));
   const naming = namer(guessesOf([frame]), close, { autofocus: !frame.top.length });
   return h(
     ".stack",
     { tabIndex: -1, autofocus: frame.top.length > 0 },
     frame.pictured &&
-      h(".compare", figure("frame", when(frame.timestamp)), figure("seen", "Model's view")),
+      h(
+        ".compare",
+        figure(picture("frame", query), when(frame.timestamp)),
+        figure(seen(), "Model's view"),
+      ),
     frame.pictured && h(".stack.tight", h("h3", "Teach this picture as"), naming),
-    frame.answered === null && [
-      h(".row", h("h3", "Answer"), answer(frame)),
+    open && [
+      h(".row", h("h3", "Answer"), answer(frame), anomalyFigure(frame)),
       frame.top.length > 0 &&
         bars(frame.top.map((top) => [top.label, top.score, percent(top.score)])),
       nearest(frame, close),

@@ -1,4 +1,4 @@
-// The dialogs that set up a camera: its regions, and the classes that each may answer.
+// The dialogs that set up a camera: its regions, their class limits, and its sensitivity.
 // Each sends only what was edited, with what the user saw there, as `patch(set, expect, done)`.
 
 import { button, h } from "../lib/dom.js";
@@ -68,6 +68,18 @@ export function editLimit({ classes = null }, patch) {
     choice.read() !== classes &&
     patch({ classes: choice.read() }, { classes }, "Saved the camera's classes.");
   return ask("Limit this camera", "Save", submit, choice.element, untaught);
+}
+
+export function editSensitivity({ sensitivity = 1 }, patch) {
+  const limits = { min: 0.25, max: 4, step: "any", required: true };
+  const input = h("input", { type: "number", value: sensitivity, autofocus: true, ...limits });
+  const about =
+    "It multiplies the anomaly of this camera and its regions, and 1 is the default. Try 1.2 if " +
+    "new things are missed, or 0.8 if usual frames are unknown. It needs shots from the camera.";
+  const submit = () =>
+    input.valueAsNumber !== sensitivity &&
+    patch({ sensitivity: input.valueAsNumber }, { sensitivity }, "Saved the sensitivity.");
+  return ask("Sensitivity", "Save", submit, field("From 0.25 to 4", input, about));
 }
 
 /** With `newBox` in place of `name` it makes a region. */

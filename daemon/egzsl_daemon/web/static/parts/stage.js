@@ -1,6 +1,7 @@
 // A camera's picture with its regions, which can be drawn, moved and resized.
 
-import { button, h, redraw } from "../lib/dom.js";
+import { button, fill, h, redraw } from "../lib/dom.js";
+import { heat } from "./anomaly.js";
 import { load } from "./pictures.js";
 
 const SMALLEST = 0.02;
@@ -41,7 +42,8 @@ function outlines(regions) {
  */
 export function stage({ editable, edit, move }) {
   const [image, boxes] = [h("img", { alt: "The latest frame", draggable: false }), h("")];
-  const element = h(`.stage${editable ? ".editable" : ""}`, { hidden: true }, image, boxes);
+  const heats = h("");
+  const element = h(`.stage${editable ? ".editable" : ""}`, { hidden: true }, image, heats, boxes);
   const flip = () => (toggle.ariaPressed = element.classList.toggle("drawing"));
   const toggle = button(".touch", "Draw and move", flip, { "aria-pressed": false });
   let [regions, shownId, pressed, held, drags] = [{}, null, null, false, 0];
@@ -92,8 +94,19 @@ export function stage({ editable, edit, move }) {
     on("pointercancel", release);
   }
 
-  async function show(frame) {
+  /** With regions it is their heat that shows, and not the whole frame's. */
+  function heatOf({ region, ...view }) {
+    const box = Object.keys(regions).length ? regions[region]?.box : [0, 0, 1, 1];
+    if (!box) return null;
+    const layer = h(".layer", heat(view));
+    position(layer, box);
+    return layer;
+  }
+
+  async function show(views) {
+    const frame = views[0]?.pictured && views[0].id;
     if (frame && frame !== shownId) await load(image, "frame", { frame, side: 1280 });
+    fill(heats, views.map(heatOf));
     [shownId, element.hidden] = [frame, !frame || !image.naturalWidth];
     if (!element.hidden)
       element.style.setProperty("--shape", image.naturalWidth / image.naturalHeight);

@@ -5,12 +5,13 @@ import { save } from "../lib/changes.js";
 import { button, fill, h, icon, redraw } from "../lib/dom.js";
 import { place, quoted, when } from "../lib/format.js";
 import { accuracy, COVERS } from "../parts/accuracy.js";
+import { anomalyFigure, heat } from "../parts/anomaly.js";
 import { back, empty, heading, panel } from "../parts/bits.js";
 import { isStale, liveAnswer, warnings } from "../parts/camera.js";
 import { complain } from "../parts/dialogs.js";
 import { inspect } from "../parts/inspect.js";
 import { load } from "../parts/pictures.js";
-import { editLimit, editRegion, inRegion } from "../parts/setup.js";
+import { editLimit, editRegion, editSensitivity, inRegion } from "../parts/setup.js";
 import { stage } from "../parts/stage.js";
 
 const NEW_BOX = [0.25, 0.25, 0.75, 0.75];
@@ -20,10 +21,11 @@ export function cameraPage(signal, name) {
   const [list, time, note, amiss] = [h(".stack"), h("span"), h("p.hint"), h(".stack.tight")];
   const picture = stage({ editable: name !== "", edit, move });
   const add = button("", [icon("plus"), "Add a region"], () => edit(null, NEW_BOX));
-  const tools = h(".row", { hidden: true }, picture.toggle, add);
+  const tune = button("", "", () => editSensitivity(setup, patch));
+  const tools = h(".row", { hidden: true }, picture.toggle, tune, add);
   const checks = h("");
-  const side = h(".stack", list, panel("Accuracy", COVERS, checks));
-  const body = h(".split", h(".stack", amiss, picture.element, note), side);
+  const measured = panel("Accuracy", COVERS, checks);
+  const body = h(".split.camera", h(".stack", amiss, picture.element, note), list, measured);
   const absent = empty(
     "live",
     "No such camera",
@@ -85,13 +87,14 @@ export function cameraPage(signal, name) {
     fill(time, frame && `Frame of ${when(frame.timestamp)}`);
     fill(amiss, warnings(camera));
     redraw(checks, camera.accuracy, accuracy);
+    redraw(tune, setup.sensitivity ?? 1, (value) => `Sensitivity ${value}`);
     fill(note, advice(camera, frame));
     const unanswered = embeddings ? "No answer without a picture" : "Waiting for a frame";
     const show = ([region, card]) => {
       const view = camera.views.find((each) => each.region === region);
       return card.show(view, unanswered, limitOf(setup, region));
     };
-    await Promise.all([picture.show(frame?.pictured && frame.id), ...[...cards].map(show)]);
+    await Promise.all([picture.show(camera.views), ...[...cards].map(show)]);
   }
 
   // The picture holds still while it is worked on.
@@ -117,7 +120,8 @@ function limitOf({ classes, regions }, region) {
 function viewCard(title, action) {
   let latest;
   const image = h("img.seen", { alt: "", title: "As the model sees it" });
-  const [verdict, limit] = [h(".row.tight"), h("span.hint")];
+  const layer = h(".layer");
+  const [verdict, limit] = [h(".row.verdict"), h("span.hint")];
   const teach = button(".primary", "Teach", () => inspect(latest), { disabled: true });
   const buttons = h(".row.tight", teach, action);
   const facts = h(".stack.tight.grow", h("strong", title), verdict, limit, buttons);
@@ -126,10 +130,11 @@ function viewCard(title, action) {
     if (!view?.pictured) image.removeAttribute("src");
     else if (view.id !== latest?.id) await load(image, "seen", { frame: view.id });
     latest = view;
-    fill(verdict, view ? liveAnswer(view) : h("span.hint", unanswered));
+    fill(verdict, view ? [liveAnswer(view), anomalyFigure(view)] : h("span.hint", unanswered));
+    fill(layer, heat(view));
     teach.disabled = !view;
     teach.textContent = view?.pictured === false ? "Explain" : "Teach";
   }
-  const seen = h("figure", image, h("figcaption.hint", "Model's view"));
+  const seen = h("figure", h(".layered", image, layer), h("figcaption.hint", "Model's view"));
   return { element: h("section.card.view", { "aria-label": title }, seen, facts), show };
 }

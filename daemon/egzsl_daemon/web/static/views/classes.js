@@ -39,7 +39,7 @@ export function classesPage(signal) {
     if (accuracy !== null) facts.push(`${percent(accuracy)} right on held-out shots`);
     fill(summary, facts.join(" · "));
     drawGrid();
-    redraw(doubts, [overview.suspects, overview.confusions], drawDoubts);
+    redraw(doubts, { ...overview, covers: null }, drawDoubts);
   });
   const add = uploadButton(".primary", "New class");
   return [heading("Classes", summary, search, add), h(".stack", grid, doubts)];
@@ -78,7 +78,7 @@ function tile({ name, shots, background }, cover) {
   );
 }
 
-function drawDoubts([suspects, confusions]) {
+function drawDoubts({ advice, suspects, poor, confusions }) {
   const mixUp = ({ label, answered, count: times }) =>
     h(
       "li",
@@ -90,8 +90,10 @@ function drawDoubts([suspects, confusions]) {
       ),
       h("span.hint", count(times, "shot")),
     );
-  const [odd, mixed] = [suspects.map(suspect), confusions.map(mixUp)];
+  const [odd, mixed] = [[...suspects, ...poor].map(suspect), confusions.map(mixUp)];
+  const tips = advice.map((text) => h("li", text));
   return [
+    tips.length > 0 && panel("What would help", null, h("ol.list", tips)),
     odd.length > 0 &&
       panel("Suspect shots", "One wrong shot can spoil a class.", h("ol.list", odd)),
     mixed.length > 0 &&
@@ -102,13 +104,14 @@ function drawDoubts([suspects, confusions]) {
 function suspect(shot) {
   const to = shot.looks_like;
   const move = () => moveShot(shot, { label: to, existing: true });
+  const why = to ? `looks like ${quoted(to)}` : "set aside as too blurred or small";
   return h(
     "li.suspect",
     shotPicture(shot, 200),
-    h("span.grow", `Taught as ${quoted(shot.label)}, looks like ${quoted(to)}`),
+    h("span.grow", `Taught as ${quoted(shot.label)}, ${why}`),
     h(
       ".row.tight",
-      button("", "Move", move),
+      to && button("", "Move", move),
       button("", "Remove", () => removeShot(shot)),
     ),
   );

@@ -2,6 +2,7 @@ import { get, poll } from "../lib/api.js";
 import { fill, h, icon, redraw } from "../lib/dom.js";
 import { count, link, percent, place, when } from "../lib/format.js";
 import { store, watch } from "../lib/store.js";
+import { anomalyFigure } from "../parts/anomaly.js";
 import { empty, heading, pager, panel, searchField, STATUSES } from "../parts/bits.js";
 import { isStale, liveAnswer, warnings } from "../parts/camera.js";
 import { load } from "../parts/pictures.js";
@@ -64,11 +65,11 @@ function tile(name) {
       await load(image, "camera", { camera: name, side: 640 });
     shownId = frame?.id;
     redraw(cover, note, () => note && [icon(frame ? "numbers" : "live"), note]);
-    fill(whole, frame && liveAnswer(frame));
+    fill(whole, frame && figures(frame));
     fill(
       rest,
       regions.map((view) =>
-        h(".row.tight", h("span.clip.grow.muted", view.region), liveAnswer(view)),
+        h(".row.tight", h("span.clip.grow.muted", view.region), figures(view)),
       ),
       measured(camera.accuracy),
       warnings(camera),
@@ -77,6 +78,8 @@ function tile(name) {
   }
   return { element, show };
 }
+
+const figures = (view) => [view.anomaly > 1 && anomalyFigure(view), liveAnswer(view)];
 
 const measured = ({ estimate, low, high }) =>
   estimate !== null &&

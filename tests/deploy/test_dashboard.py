@@ -47,6 +47,8 @@ def test_every_query_has_data_from_a_fleet_and_from_one_replica(broker, tmp_path
         daemons = [rig.start(box=box, wait=False) for box in ("one", "two")]
         with Prometheus(tmp_path, daemons, alert_rules()) as prometheus:
             rig.teach(daemons[0].ready(), ["pallet", "forklift", "van"])
+            checks = [rig.embedding(0, label="pallet", answered="pallet") for _ in range(10)]
+            rig.send(".labels", checks, headers={"camera": "dock-0"})
             until(lambda: all(len(each.status()["partitions"]) == 1 for each in daemons))
 
             def without_data(expressions):

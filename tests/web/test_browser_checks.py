@@ -1,5 +1,6 @@
 """From replies to spot checks to each camera's accuracy."""
 
+import pytest
 from playwright.sync_api import expect
 
 from support.browser import go, open_console, press, sees
@@ -57,4 +58,8 @@ def test_replies_to_spot_checks_give_an_accuracy_that_outlasts_the_disk(rig, pag
     go(page, "model")
     sees(page, "8 of 10 checks right")
     assert "gate: 80.0%, likely 49.0% to 94.3%" in cli("status", "--http", daemon.http).stdout
-    assert accuracy(rig.start(box="empty")) == (8, 10, 0.8)
+    fresh = rig.start(box="empty")
+    assert accuracy(fresh) == (8, 10, 0.8)
+    names = ("spot_checks", "accuracy_ratio", "accuracy_low_ratio", "accuracy_high_ratio")
+    served = [fresh.metric(f"egzsl_camera_{name}", camera="gate") for name in names]
+    assert served == pytest.approx([10, 0.8, 0.49, 0.94], abs=0.005)

@@ -1,13 +1,16 @@
 """The metrics that describe the present, read from the daemon's status at each scrape."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from egzsl_daemon.monitoring.labels import UNNAMED_CAMERA, label_value
-from egzsl_daemon.monitoring.status import CameraStatus, Status
+from egzsl_daemon.monitoring.status import CameraAccuracy, CameraStatus, Status
+
+Facts = TypeVar("Facts")
 
 
 def _age(moment: float | None) -> float | None:
@@ -26,7 +29,7 @@ _OF_DAEMON: dict[str, tuple[str, Callable[[Status], float | None]]] = {
     "labels_lost": ("Labels that expired or were lost unread.", lambda s: s.labels_lost),
     "classes": ("Classes being served.", lambda s: len(s.classes)),
     "shots": ("Shots being served.", lambda s: sum(each.shots for each in s.classes)),
-    "held_out_accuracy_ratio": ("Accuracy on held-out shots.", lambda s: s.accuracy),
+    "held_out_accuracy_ratio": ("On held-out shots, not on live frames.", lambda s: s.accuracy),
     "evolution_paused": ("1 while evolution is paused.", lambda s: s.evolution_paused),
     "evolution_kept_ratio": (
         "The share of frames learned from, since the start.",
@@ -60,6 +63,12 @@ _OF_CAMERA: dict[str, tuple[str, Callable[[CameraStatus], float | None]]] = {
         lambda c: c.disagreements,
     ),
 }
+_OF_SPOT_CHECKS: dict[str, tuple[str, Callable[[CameraAccuracy], float | None]]] = {
+    "spot_checks": ("Its recent answers that a person has checked.", lambda a: a.checked),
+    "accuracy_ratio": ("The share of them that were right, given enough.", lambda a: a.estimate),
+    "accuracy_low_ratio": ("The lower end of that share's 95% interval.", lambda a: a.low),
+    "accuracy_high_ratio": ("The upper end of that share's 95% interval.", lambda a: a.high),
+}
 
 
 class Gauges(Collector):
@@ -73,10 +82,17 @@ class Gauges(Collector):
         yield InfoMetricFamily("egzsl_daemon", "What is really in use.", about)
         for name, (help, read) in _OF_DAEMON.items():
             yield _family(name, help, [], [([], read(status))])
-        cameras = {label_value(c.name) if c.name else UNNAMED_CAMERA: c for c in status.cameras}
-        for name, (help, read_camera) in _OF_CAMERA.items():
-            samples = [([label], read_camera(camera)) for label, camera in cameras.items()]
-            yield _family(f"camera_{name}", help, ["camera"], samples)
+        yield from _by_camera(_OF_CAMERA, {each.name or "": each for each in status.cameras})
+        yield from _by_camera(_OF_SPOT_CHECKS, status.camera_accuracy)
+
+
+def _by_camera(
+    metrics: Mapping[str, tuple[str, Callable[[Facts], float | None]]], cameras: Mapping[str, Facts]
+) -> Iterator[Metric]:
+    labelled = {label_value(name) or UNNAMED_CAMERA: facts for name, facts in cameras.items()}
+    for name, (help, read) in metrics.items():
+        samples = [([label], read(facts)) for label, facts in labelled.items()]
+        yield _family(f"camera_{name}", help, ["camera"], samples)
 
 
 def _family(

@@ -88,7 +88,8 @@ export function reviewPage(signal) {
     x: onGroup((group, { repeat }) => repeat || group.querySelector(".skip").click()),
     other: (event) => isCharacter(event) && onGroup(typeInto)(event),
   });
-  const about = "What the model is in doubt about, the most useful first, and spot checks at random.";
+  const about =
+    "What the model is in doubt about, the most useful first, and spot checks at random.";
   const keys = Object.entries(KEYS).map(([key, does]) => h("span", h("kbd", key), ` ${does}`));
   return [
     heading("Review", about, more, uploadButton("", "Teach from photos")),

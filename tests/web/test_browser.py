@@ -163,14 +163,14 @@ def test_regions_are_drawn_limited_taught_moved_and_deleted(rig, page):
 def test_a_suspect_shot_is_found_and_moved(rig, page):
     daemon = rig.start()
     rig.teach(daemon, ["nut", "bolt", "washer"], count=12)
-    rig.send(".labels", [rig.embedding(1, label="nut")])
+    rig.send(".labels", [rig.embedding(0, label="bolt")])
     open_console(page, daemon)
     page.keyboard.press("c")
-    sees(page, "nut taken for bolt")
-    sees(page, "Taught as “nut”, looks like “bolt”")
+    sees(page, "bolt taken for nut")
+    sees(page, "Taught as “bolt”, looks like “nut”")
     press(page, "Move")
     expect(page.get_by_text("Suspect shots")).to_have_count(0)
-    assert daemon.classes() == {"nut": 12, "bolt": 13, "washer": 12}
+    assert daemon.classes() == {"nut": 13, "bolt": 12, "washer": 12}
 
 
 def test_without_kafka_it_says_why_and_refuses_changes(rig, page):

@@ -14,7 +14,8 @@ POOR = (
 FINE = ("a photo.", "a sharp photo.")
 # In logits: how much poorer than its class's median a shot must look.
 POORER = 2.0
-# The squared distance from every fine shot of its class at which little else is left of it.
+# The squared distance from every fine shot at which little else is left of it. A mislabelled shot
+# is near another class's.
 REMOTE = 0.45
 
 
@@ -25,8 +26,8 @@ def poor_shots(x: Floats, labels: Indexes, text: TextSource) -> Mask:
         return poor
     blur = x @ (text.encode(POOR).mean(axis=0) - text.encode(FINE).mean(axis=0)) * text.logit_scale
     for label in np.unique(labels):
-        rows = np.flatnonzero(labels == label)
-        doubtful = blur[rows] > np.median(blur[rows]) + POORER
-        nearest = (x[rows[doubtful]] @ x[rows[~doubtful]].T).max(axis=1)
-        poor[rows[doubtful]] = 2 - 2 * nearest > REMOTE
+        poor[labels == label] = blur[labels == label] > np.median(blur[labels == label]) + POORER
+    fine = x[~poor]
+    for row in np.flatnonzero(poor):
+        poor[row] = 2 - 2 * np.max(fine @ x[row]) > REMOTE
     return poor

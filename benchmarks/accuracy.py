@@ -27,7 +27,7 @@ STARTS = ("names", "half", "shots")
 ORDERS = ("shuffled", "runs", "open", "few", "rare", "skewed")
 NOTES = {"": "", "h_": ", H", "rare_": ", rare classes", "absent_": ", absent classes"}
 BINS = 15
-GUISES, GUISE_SHOTS, VISIT_FRAMES, VISIT_TRIALS = 4, 8, 100, 12
+LOOKS, STATE_SHOTS, VISIT_FRAMES, VISIT_TRIALS = 4, 8, 100, 12
 
 _lessons = {}
 
@@ -115,9 +115,9 @@ def evolution(sets, options):
 def visit_outcomes(data, states, seed):
     """Frozen and evolved accuracy on each visit, where a state is several of the set's classes."""
     random = np.random.default_rng(seed)
-    guises = random.permutation(len(data.classes))[: states * GUISES]
+    looks = random.permutation(len(data.classes))[: states * LOOKS]
     state = np.full(len(data.classes), -1)
-    state[guises] = np.arange(len(guises)) % states
+    state[looks] = np.arange(len(looks)) % states
     shots = random.permutation(np.flatnonzero(state[data.train_y] >= 0))
     merged = replace(
         data,
@@ -126,16 +126,16 @@ def visit_outcomes(data, states, seed):
         train_y=state[data.train_y[shots]],
         test_y=state[data.test_y],
     )
-    lesson = merged.training_set([GUISE_SHOTS] * states, [1] * states)
+    lesson = merged.training_set([STATE_SHOTS] * states, [1] * states)
     learner = Learner(teach(lesson, text_encoder(data.model)))
-    for guise in random.permutation(guises):
-        rows = np.flatnonzero(data.test_y == guise)[:VISIT_FRAMES]
+    for look in random.permutation(looks):
+        rows = np.flatnonzero(data.test_y == look)[:VISIT_FRAMES]
         outcome = play(learner, Stream(merged, rows, rows[:0]))
         yield 100 * outcome.frozen.mean(), 100 * outcome.evolved.mean()
 
 
 def visits(sets, options):
-    sets = {name: data for name, data in sets.items() if len(data.classes) >= 5 * GUISES}
+    sets = {name: data for name, data in sets.items() if len(data.classes) >= 5 * LOOKS}
     heading("Visits", sets)
     table = defaultdict(list)
     for data in sets.values():

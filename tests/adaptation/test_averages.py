@@ -16,7 +16,7 @@ def test_frames_of_little_weight_are_averaged_and_not_aged_away():
     assert np.allclose(averages.sums, 50, rtol=1e-3)
 
 
-def test_full_and_incremental_estimates_agree_with_few_classes_and_a_full_memory():
+def test_full_and_incremental_estimates_agree_with_few_classes_and_a_full_buffer():
     world = World(classes=3, noise=1.2)
     base, (x, _) = world.teach(5), world.stream(CAPACITY)
     cameras, start = np.zeros(CAPACITY, np.int64), CAPACITY - 512

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import load, save
 
+from egzsl_daemon.adaptation.config import AdaptationConfig
 from egzsl_daemon.adaptation.learner import Learner
 from egzsl_daemon.adaptation.replay_buffer import CAPACITY
-from egzsl_daemon.adaptation.residual import SURE_LEAD, Residual
+from egzsl_daemon.adaptation.residual import Residual
 from egzsl_daemon.checkpoint.format import Shard
 from egzsl_daemon.model.base_classifier import teach
 from egzsl_daemon.model.linear import Linear, unit
@@ -84,7 +85,7 @@ def test_a_parked_scene_counts_once_even_when_it_returns(batch):
     assert kept(feed(learner, flicker, batch)) == 2
 
 
-def test_strangers_background_and_overruled_frames_are_not_learned_from():
+def test_unknown_background_and_overruled_frames_are_not_learned_from():
     world = World(classes=3, noise=0.3)
     learner = Learner(world.teach(10, background=[1]))
     assert kept(feed(learner, World(seed=1).stream(300)[0])) == 0
@@ -165,7 +166,7 @@ def test_gains_outlive_a_lesson_that_forgets_and_reorders_classes():
     assert learner.weights.shape == (0, 96)
 
 
-def test_memory_stays_bounded_with_ten_thousand_cameras():
+def test_the_replay_buffer_stays_bounded_with_ten_thousand_cameras():
     world = World(dimension=32, noise=0.7)
     learner, progress = Learner(world.teach(5)), []
     for turn in range(80):
@@ -246,7 +247,7 @@ def test_one_long_visit_does_not_hide_the_next_visitor(noise, seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_nor_does_the_first_visit_of_a_rare_class_between_two_renewals(seed):
+def test_nor_does_the_first_visit_of_a_rare_class_between_two_fits(seed):
     world = World(classes=3, noise=0.45, seed=seed)
     learner, own_look = Learner(world.teach(5)), 0.3 * world.directions(1)
     feed(learner, world.frames(np.tile([0, 2], 12).repeat(60)))
@@ -258,9 +259,10 @@ def test_nor_does_the_first_visit_of_a_rare_class_between_two_renewals(seed):
 
 def test_a_sure_answer_is_never_overruled_and_a_close_one_can_be():
     change = Linear(np.zeros((2, 1), np.float32), np.array([0, 100], np.float32))
-    residual = Residual(change, np.ones(2, np.float32), np.zeros(2, np.float32))
-    base = np.array([[SURE_LEAD + 1, 0], [SURE_LEAD - 1, 0]], np.float32)
-    assert residual(np.ones((2, 1), np.float32), base).argmax(axis=1).tolist() == [0, 1]
+    lead = AdaptationConfig().most_logits
+    residual = Residual(change, np.ones(2, np.float32), lead, np.zeros(2, np.float32))
+    frozen = np.array([[lead + 1, 0], [lead - 1, 0]], np.float32)
+    assert residual(np.ones((2, 1), np.float32), frozen).argmax(axis=1).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("in_runs", [False, True])
@@ -279,3 +281,14 @@ def test_a_common_class_whose_scenes_come_back_is_not_balanced_away(in_runs):
     x, labels = views(3000, 1)
     answers = learner.answer(x)
     assert np.mean(answers.top[:, 0] == labels) > np.mean(answers.frozen == labels)
+
+
+@pytest.mark.parametrize("classes", [1, 2])
+@pytest.mark.parametrize("shots", [0, 1, 5])
+@pytest.mark.parametrize("frames", [5, 17, 200])
+def test_the_smallest_models_and_streams_stay_finite(classes, shots, frames):
+    world = World(classes=classes, sense=0.9)
+    learner, (x, _) = Learner(world.teach(shots)), world.stream(frames)
+    feed(learner, x, batch=8)
+    learner.refit()
+    assert np.isfinite(learner.weights).all() and np.isfinite(learner.answer(x).scores).all()

@@ -5,19 +5,65 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class AdaptationConfig:
-    base_weight: float = 0.8
-    """The weight of the base classifier's logits in the blend."""
-    frames_weight: float = 0.3
-    """The least weight of the frames' discriminant. It gets more where its margins are small."""
+    # Pseudo-labels.
+    rounds: int = 3
+    """Of labelling the frames and fitting to them."""
+    sharpening: float = 1.5
+    """The inverse of the pseudo-labels' temperature."""
+    selection: float = 0.5
+    """EGZSL's tau: a frame is kept if it is this confident, relative to the others of its class."""
+    neighbours: int = 8
+    """How many frames before and after a frame, on its camera, are its prior."""
     name_balancing: float = 0.85
-    """From 0 to 1: how far the pseudo-labels of a class without shots are balanced."""
+    """From 0 to 1: how far a class without shots is moved toward an equal share of the labels."""
     shot_balancing: float = 0.4
     """The same for a class with shots, which are less often biased than a name."""
-    skew_prior: float = 0.85
-    """How far pseudo-labels follow the classes' shares instead, on a stream that is skewed."""
-    prior_frames: float = 4.0
-    """What the prior of a class's mean is worth."""
-    ridge: float = 0.3
-    """Added to the covariance, in mean variances."""
-    momentum: float = 0.99
+
+    # The weight of a frame.
+    visit_frames: float = 160
+    """How many frames a visit is taken to have, in the design effect of correlated frames."""
+    chance_correlation: float = 0.2
+    """The correlation of successive frames that chance and wrong labels explain."""
+    in_distribution: float = 2.5
+    """The open-set score from which a frame has full weight. Below it, it may be an unknown."""
+
+    # The discriminant of the frames.
+    momentum: float = 0.997
     """EGZSL's m1: a class's mean is an exponential moving average over its frames."""
+    prior_frames: float = 4
+    """What the prior of a class's mean is worth."""
+    ridge: float = 0.27
+    """Added to the covariance, in mean variances. More is added while frames are few."""
+
+    # The blend of the base classifier and that discriminant.
+    base_weight: float = 0.8
+    frames_weight: float = 0.4
+    """At least. The discriminant gets more where its margins would be too small to matter."""
+    half_strength_frames: float = 60
+    """The number of independent frames at which half of the blend is applied."""
+    least_strength: float = 0.03
+    """The share of the blend that applies when the stream supports none."""
+    skew_discount: float = 0.4
+    """The share that is held back on a skewed stream, whose rare classes are known badly."""
+    most_logits: float = 8
+    """What the blend may give a class over the base classifier's answer, so a sure one stands."""
+    class_prior: float = 0.55
+    """Logits for each factor of e by which a class is commoner than the average."""
+    prior_momentum: float = 0.999
+    """The classes' shares are a moving average, since the replay buffer trails the stream."""
+
+    # Thresholds for the measures in guards.py.
+    name_relevance: float = 15
+    class_coverage: float = 0.31
+    recent_coverage: float = 0.55
+    classifier_bias: float = 0.42
+    repeated_views: float = 2.2
+    same_scene: tuple[float, float] = (0.6, 0.75)
+    """The whitened cosines from which two frames are likely, and surely, views of one scene."""
+    scene_ridge: float = 3
+    """The ridge of that whitening. A small one would let sensor noise hide such views."""
+
+    gate_tolerance: float = 0.02
+    """The share of held-out shots that evolution may lose."""
+    refit_share: float = 0.25
+    """A fit is due when new frames reach this share of the old, so its cost stays flat."""

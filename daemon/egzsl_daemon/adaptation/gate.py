@@ -1,4 +1,4 @@
-"""The yardstick: the taught and the evolved model, on shots that neither was fitted to."""
+"""The gate: the base and the adapted classifier, on shots that neither was fitted to."""
 
 import math
 from dataclasses import dataclass
@@ -7,8 +7,6 @@ import numpy as np
 
 from egzsl_daemon.adaptation.fit import AdaptationFit
 from egzsl_daemon.model.base_classifier import BaseClassifier
-
-TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -19,8 +17,11 @@ class GateResult:
     """By more than the tolerance, and more than chance explains."""
 
 
-def evaluate_gate(base: BaseClassifier, estimate: AdaptationFit) -> GateResult | None:
-    """None when no class has two shots."""
+def evaluate_gate(base: BaseClassifier, fit: AdaptationFit, tolerance: float) -> GateResult | None:
+    """None when no class has two shots.
+
+    The class prior is left out, since the shots do not come in the stream's shares.
+    """
     if not base.held_out:
         return None
     outcomes = []
@@ -28,9 +29,9 @@ def evaluate_gate(base: BaseClassifier, estimate: AdaptationFit) -> GateResult |
         rows = held_out.fold.sample
         x, labels = base.training_set.embeddings[rows], base.training_set.labels[rows]
         logits = held_out.model(x)
-        revised = estimate.residual_of(held_out.model, held_out.rest)(x, logits)
+        revised = fit.residual_of(held_out.model, held_out.rest)(x, logits)
         outcomes.append([logits.argmax(axis=1) == labels, revised.argmax(axis=1) == labels])
     before, after = np.concatenate(outcomes, axis=1)
     lost, chance = before.sum() - after.sum(), 1.5 * math.sqrt((before != after).sum())
-    worse = lost > max(TOLERANCE * len(before), chance)
+    worse = lost > max(tolerance * len(before), chance)
     return GateResult(float(before.mean()), float(after.mean()), bool(worse))

@@ -1,4 +1,4 @@
-"""The default evolution. Its model is a function of the lesson and the remembered frames."""
+"""The default evolution. Its model is a function of the base classifier and the replay buffer."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +9,6 @@ from egzsl_daemon.adaptation.config import AdaptationConfig
 from egzsl_daemon.adaptation.fit import AdaptationFit
 from egzsl_daemon.adaptation.gate import GateResult, evaluate_gate
 from egzsl_daemon.adaptation.method import Progress
-from egzsl_daemon.adaptation.pseudo_labels import NEIGHBOURS
 from egzsl_daemon.adaptation.replay_buffer import ReplayBuffer
 from egzsl_daemon.adaptation.residual import Residual
 from egzsl_daemon.arrays import Floats
@@ -19,8 +18,6 @@ from egzsl_daemon.model.base_classifier import BaseClassifier
 from egzsl_daemon.model.classifier import Classifier
 
 MICRO_BATCH = 16
-# A full fit is due when new frames reach this share of the old, so its cost stays flat.
-REFIT_SHARE = 0.25
 LEAST_FRAMES = 4
 CHUNK = 512
 LAGGING_RATE = 0.25
@@ -37,14 +34,9 @@ def fit_and_gate(
     known = Classifier(replace(base, head=None)).answer(replay.x).known
     if known.sum() < LEAST_FRAMES:
         return None, None
-    fit = AdaptationFit(
-        base, replay.x[known], replay.cameras[known], replay.rate < LAGGING_RATE, config
-    )
-    result = evaluate_gate(base, fit)
-    if result and result.worse:
-        # Shots cover all classes alike, so favouring the common ones always costs them some.
-        fit.halve_bonus()
-        result = evaluate_gate(base, fit)
+    x, cameras, lagging = replay.x[known], replay.cameras[known], replay.rate < LAGGING_RATE
+    fit = AdaptationFit(base, x, cameras, lagging, config)
+    result = evaluate_gate(base, fit, config.gate_tolerance)
     return None if result and result.worse else fit, result
 
 
@@ -83,8 +75,8 @@ class GuardedEvolution:
             rows = usable[start : start + CHUNK]
             count = self._replay.offer(x[rows], [cameras[i] for i in rows], partition, self._parked)
             kept += count
-            self._since_step += count
             self._since_fit += count
+            self._since_step += count
             if self._since_step >= MICRO_BATCH:
                 steps += 1
                 self._step()
@@ -96,7 +88,7 @@ class GuardedEvolution:
         return Progress(rolled_back=self._report())
 
     def adopt(self, base: BaseClassifier) -> None:
-        """The remembered frames are labelled again, so a lesson corrects what was learned too."""
+        """The buffer's frames are labelled again, so a lesson corrects what was learned too."""
         self._base = base
         self._parked = PARKED_LOGITS * base.names.cosine_per_logit
         if geometry := base.open_set.geometry:
@@ -111,22 +103,17 @@ class GuardedEvolution:
             self._replay.replace(ours)
             self._fit_afresh()
 
-    @property
-    def _refit_due(self) -> bool:
-        new, outdated = self._since_fit, self._fit is not None and self._fit.outdated
-        return outdated or new >= max(MICRO_BATCH, REFIT_SHARE * (len(self._replay) - new))
-
     def _report(self) -> str | None:
         reason, self._unreported = self._unreported, None
         return reason
 
     def _step(self) -> None:
-        if self._fit and not self._refit_due:
-            recent = slice(-self._since_step - 2 * NEIGHBOURS, None)
-            self._fit.extend(self._replay.x[recent], self._replay.cameras[recent], self._since_step)
-        self._since_step = 0
-        if self._refit_due:
+        replay, new, self._since_step = self._replay, self._since_step, 0
+        if self._since_fit >= self._config.refit_share * (len(replay) - self._since_fit):
             self._fit_afresh()
+        elif self._fit:
+            recent = slice(-new - 2 * MICRO_BATCH, None)
+            self._fit.extend(replay.x[recent], replay.cameras[recent], new)
 
     def _fit_afresh(self) -> None:
         was_worse = self.gate_result and self.gate_result.worse

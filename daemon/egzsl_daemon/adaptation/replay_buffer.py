@@ -1,4 +1,4 @@
-"""The frames that evolution remembers: a bounded sample of the distinct scenes seen lately.
+"""The replay buffer: a bounded sample of the distinct scenes seen lately.
 
 Frames, unlike running sums, can be labelled again after a lesson, and replicas pool them by union.
 """

@@ -35,27 +35,28 @@ from egzsl_daemon.evaluation.cameras.sets import read_sets
 from egzsl_daemon.media.video import Recording
 from egzsl_daemon.messages.outputs import Ranked
 from egzsl_daemon.web.review import FRAMES, in_order_of_use
-from egzsl_daemon.web.samples import SURE_SCORE, Verdict
+from egzsl_daemon.web.samples import Verdict, doubt_about
 
 ROUNDS, ANSWERS_A_ROUND, MOST_SCORED = 2, 10, 160
 
 
-def in_reviews_order(base, frames, sure):
+def in_reviews_order(base, frames):
     """The first frame of each group, then the second. Sure answers are not asked about."""
     x = np.stack([frame.embedding for frame in frames])
     answers = Learner(base, "off").answer(x, None, [frame.view for frame in frames])
+    batch = SimpleNamespace(answers=answers, statuses=np.where(answers.known, "known", "unknown"))
     samples = []
-    for frame, known, scores in zip(frames, answers.known, answers.scores, strict=True):
-        if not known or scores[0] < sure:
-            top = [Ranked("", float(score)) for score in scores]
-            verdict = Verdict(None, "unknown", top, "unsure" if known else "unknown")
+    for row, frame in enumerate(frames):
+        if doubt := doubt_about(batch, row):
+            top = [Ranked("", score) for score in answers.scores[row].tolist()]
+            verdict = Verdict(None, batch.statuses[row], top, doubt)
             fields = {"embedding": frame.embedding, "timestamp": frame.view.taken_at}
             samples.append(SimpleNamespace(frame=frame, verdict=verdict, **fields))
     turns = chain.from_iterable(zip_longest(*in_order_of_use(samples)))
     return [sample.frame for sample in turns if sample]
 
 
-def review_trial(frames, text, seed, sure):
+def review_trial(frames, text, seed):
     """Answers come from a random part of the stream, and another part is scored."""
     split = STATES.split(frames, classes_of(frames), seed)
     shuffled = random.Random(seed).sample(split.stream, len(split.stream))
@@ -73,7 +74,7 @@ def review_trial(frames, text, seed, sure):
     asked = []
     for _ in range(ROUNDS):
         waiting = [frame for frame in pool if frame not in asked]
-        asked += in_reviews_order(base, waiting, sure)[:ANSWERS_A_ROUND]
+        asked += in_reviews_order(base, waiting)[:ANSWERS_A_ROUND]
         base = taught(asked)
     return {
         "No answers": right(first),
@@ -83,9 +84,9 @@ def review_trial(frames, text, seed, sure):
     }
 
 
-def review(paths, model, seeds, sure):
+def review(paths, model, seeds):
     sets, text = encode_sets(read_sets(paths), model), TextEncoder(model)
-    trials = [[review_trial(each, text, n, sure) for n in range(seeds)] for each in sets.values()]
+    trials = [[review_trial(each, text, seed) for seed in range(seeds)] for each in sets.values()]
     print(f"| | {' | '.join(sets)} | Mean |\n" + "| --- " * (len(sets) + 2) + "|")
     for key in trials[0][0]:
         means = [fmean(trial[key] for trial in each) for each in trials]
@@ -157,12 +158,11 @@ def main():
     parser.add_argument("paths", nargs="+", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--sure", type=float, default=SURE_SCORE, help="Review asks below this")
     options = parser.parse_args()
     model = resolve_model(options.model)
     threadpool_limits(1, "blas")
     if options.measure == "review":
-        review(options.paths, model, options.seeds, options.sure)
+        review(options.paths, model, options.seeds)
     else:
         cases(options.paths[0], model)
 

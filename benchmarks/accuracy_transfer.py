@@ -15,7 +15,6 @@ import numpy as np
 from accuracy import gains, heading, row
 
 from egzsl_daemon.adaptation.config import AdaptationConfig
-from egzsl_daemon.adaptation.guarded import GuardedEvolution
 from egzsl_daemon.adaptation.learner import Learner
 from egzsl_daemon.evaluation.dataset import Dataset
 
@@ -32,15 +31,10 @@ CANDIDATES = {
 }
 
 
-class ConfiguredLearner(Learner):
-    def reset(self):
-        self._evolution = GuardedEvolution(self._base, self._config)
-
-
 def score(sets, seeds, candidate):
     """Each set's gain, as the mean over the cases."""
     config = AdaptationConfig(**dict([candidate] if candidate else []))
-    new_learner = partial(ConfiguredLearner, config=config)
+    new_learner = partial(Learner, config=config)
     return np.mean([gains(sets, *case, seeds, new_learner)[""] for case in CASES], axis=0)
 
 

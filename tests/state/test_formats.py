@@ -24,8 +24,10 @@ def test_stored_state_opens_whole(rig, version, source):
         (rig.folder / "box/labels-topic").write_text(f"{rig.topic}.labels")
     else:
         rig.create(".state", **{"cleanup.policy": "compact"})
+        labels_topic = (stored / "folder/labels-topic").read_bytes().strip()
         for key, value in msgspec.msgpack.decode((stored / "topic.msgpack").read_bytes()):
-            rig.send(".state", [value], key=key.replace(old.encode(), new.encode()))
+            ours = key.replace(labels_topic, f"{rig.topic}.labels".encode())
+            rig.send(".state", [value], key=ours.replace(old.encode(), new.encode()))
 
     status = rig.start("--group", "stored").status()
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from egzsl_daemon.adaptation.camera_heads import CameraEvolution
+from egzsl_daemon.adaptation.config import AdaptationConfig
 from egzsl_daemon.adaptation.guarded import GuardedEvolution
 from egzsl_daemon.adaptation.method import Evolution, Progress
 from egzsl_daemon.adaptation.paper import PaperConfig, PaperEvolution
@@ -28,12 +29,13 @@ class Learner:
         self,
         base: BaseClassifier,
         evolve: EvolveMode = "guarded",
-        config: PaperConfig | None = None,
+        config: AdaptationConfig | PaperConfig | None = None,
     ) -> None:
-        """`config` picks an ablation of the `paper` mode."""
+        """`config` replaces the defaults of the mode that it belongs to."""
         self._base = base
         self._evolve = evolve
-        self._config = config or PaperConfig()
+        self._paper = config if isinstance(config, PaperConfig) else PaperConfig()
+        self._guarded = config if isinstance(config, AdaptationConfig) else AdaptationConfig()
         self.reset()
 
     @property
@@ -60,9 +62,9 @@ class Learner:
         """Return to the taught model."""
         self._cameras = CameraEvolution(self._base.cameras)
         self._evolution: Evolution = (
-            PaperEvolution(self._base, self._config)
+            PaperEvolution(self._base, self._paper)
             if self._evolve == "paper"
-            else GuardedEvolution(self._base)
+            else GuardedEvolution(self._base, self._guarded)
         )
 
     def refit(self) -> Progress:

@@ -6,11 +6,18 @@ import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
 
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.text import class_key, class_name, read_text
 
 Setting = str | int | float | bool
+Entry = TypeVar("Entry")
+
+TABLES = ("cameras", "receivers", "alerts")
+"""The parts of the config file that are no options. Each holds named entries."""
 
 # A comment, a pasted code fence, or Excel's note of its separator.
 _NOT_A_CLASS = re.compile(r"\s*(#(\s|$)|```|sep=.$)")
@@ -18,15 +25,13 @@ _NOT_A_CLASS = re.compile(r"\s*(#(\s|$)|```|sep=.$)")
 
 def read_config(path: Path, known: Collection[str]) -> dict[str, Setting]:
     """The file's settings by option name, such as state-dir."""
-    try:
-        table = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}") from error
     settings: dict[str, Setting] = {}
-    for key, value in table.items():
-        name = key.strip().lower().replace("_", "-")
+    for key, value in _read_toml(path).items():
+        if key in TABLES:
+            continue
+        name = _option_name(key)
         if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
+            close = difflib.get_close_matches(name, [*known, *TABLES], 1)
             guess = f"; did you mean {close[0]}?" if close else ""
             raise UserError(f"{path}: there is no setting named {key!r}{guess}")
         if isinstance(value, list) and name in ("classes", "brokers"):
@@ -36,6 +41,31 @@ def read_config(path: Path, known: Collection[str]) -> dict[str, Setting]:
             raise UserError(f"{path}: {key} takes one plain value, not a {type(value).__name__}")
         settings[name] = value.strip() if isinstance(value, str) else value
     return settings
+
+
+def read_table(path: Path | None, table: str, shape: type[Entry]) -> dict[str, Entry]:
+    """The entries such as [cameras.gate], by name. `shape` is a struct with kebab-case keys."""
+    found = _read_toml(path).get(table, {}) if path else {}
+    if not isinstance(found, dict) or not all(isinstance(each, dict) for each in found.values()):
+        raise UserError(f"{path}: give each of the {table} a table of its own, [{table}.NAME]")
+    entries = {}
+    for name, entry in found.items():
+        try:
+            entries[name] = msgspec.convert({_option_name(k): v for k, v in entry.items()}, shape)
+        except msgspec.ValidationError as error:
+            raise UserError(f"{path}, [{table}.{name}]: {error}") from error
+    return entries
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from error
+
+
+def _option_name(key: str) -> str:
+    return key.strip().lower().replace("_", "-")
 
 
 def split_classes(names: str) -> tuple[str, ...]:

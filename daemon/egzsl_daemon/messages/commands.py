@@ -102,6 +102,8 @@ class CameraSetup(Op, frozen=True, tag="camera"):
     reuse: bool = True
     sensitivity: Sensitivity = 1.0
     """Multiplies the anomaly score, so a higher one calls more frames unknown."""
+    objects: bool = False
+    """Find the things that differ from its background, and follow them."""
 
 
 class RegionParts(Strict, frozen=True):
@@ -119,6 +121,7 @@ class SetupParts(Strict, frozen=True):
     """None stands for no such region."""
     reuse: bool | UnsetType = UNSET
     sensitivity: Sensitivity | UnsetType = UNSET
+    objects: bool | UnsetType = UNSET
 
 
 class Patch(Op, frozen=True):

@@ -7,6 +7,9 @@ import msgspec
 AnswerStatus = Literal["known", "unknown", "background", "blank"]
 """The label is None for all but the first."""
 ViewStatus = AnswerStatus | Literal["silent"]
+Phase = Literal["began", "changed", "ended"]
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions of the picture."""
 
 encode = msgspec.json.Encoder().encode
 
@@ -24,6 +27,18 @@ class RegionAnswer(msgspec.Struct, omit_defaults=True, gc=False):
     top: list[Ranked]
     reused: bool = False
     anomaly: float | None = None
+    counts: dict[str, int] | None = None
+    """The labelled objects in it, by class. None unless the camera finds objects."""
+
+
+class ObjectAnswer(msgspec.Struct, omit_defaults=True, gc=False):
+    track: int
+    box: Box
+    label: str | None
+    status: AnswerStatus
+    score: float
+    zones: tuple[str, ...] = ()
+    """The regions that it stands in."""
 
 
 class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
@@ -46,6 +61,10 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     skipped: bool = False
     anomaly: float | None = None
     """How unlike its camera's shots the frame is. Over 1 it is unknown."""
+    objects: list[ObjectAnswer] | None = None
+    """None unless the camera finds objects."""
+    objects_cut: bool = False
+    """The frame held more than one frame's work, so `objects` may lack some."""
 
 
 class LabelEvent(msgspec.Struct, tag="label"):
@@ -76,6 +95,32 @@ class StatusEvent(msgspec.Struct, tag="status", kw_only=True):
     partition: int | None = None
     offset: int | None = None
     score: float | None = None
+    model: str
+    group: str
+
+
+class ObjectEvent(msgspec.Struct, tag="object", kw_only=True):
+    """A track began, changed its label, status or zones, or ended."""
+
+    camera: str
+    track: int
+    """No other track of the camera has this number, before or after a restart."""
+    phase: Phase
+    label: str | None
+    previous: str | None
+    """The label in the track's previous event."""
+    status: AnswerStatus
+    score: float
+    box: Box
+    zones: tuple[str, ...]
+    """The regions that it stands in. Of one that has ended, those that it last stood in."""
+    began: int
+    """The timestamp of its first frame."""
+    timestamp: int
+    """This, `box` and the next three are of the last frame that showed it."""
+    id: str | int
+    partition: int
+    offset: int
     model: str
     group: str
 

@@ -1,6 +1,6 @@
 """From embeddings to each view's label and status."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.messages.outputs import AnswerStatus
 from egzsl_daemon.model.answers import Answers
 from egzsl_daemon.model.cameras.patches import CameraView
+from egzsl_daemon.pipeline.objects import FrameObjects
 from egzsl_daemon.pipeline.views import Job, View, classes_allowed
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Frames with their answers. Everything after `views` has one item a view."""
+    """Frames with their answers. From `views` to `statuses`, each has one item a view."""
 
     jobs: list[Job]
     snapshot: Snapshot
@@ -25,6 +26,8 @@ class Batch:
     answers: Answers
     labels: list[str | None]
     statuses: list[AnswerStatus]
+    objects: dict[tuple[int, int], FrameObjects] = field(default_factory=dict)
+    """By partition and offset, for the frames of cameras that find objects."""
 
     def for_learning(self, topic_id: str) -> LearningBatch:
         views = [

@@ -59,10 +59,17 @@ def read_pixels(data: bytes, size: int) -> Pixels:
 
 def read_views(data: bytes, size: int, boxes: Sequence[Box] = ()) -> list[Image.Image]:
     """The whole picture and then each box, scaled to fit a square."""
+    with decoded_for(data, size, boxes) as picture:
+        return [scaled(picture, size, box) for box in (None, *boxes)]
+
+
+@contextmanager
+def decoded_for(data: bytes, size: int, boxes: Sequence[Box]) -> Iterator[Image.Image]:
+    """The whole picture, with enough pixels to scale it and each box to `size`."""
     smallest = min((min(x2 - x1, y2 - y1) for x1, y1, x2, y2 in boxes), default=1)
     at_least = math.ceil(OVERSAMPLING * size / smallest)
     with _decoded(data, at_least, min if boxes else max) as picture, closing(picture):
-        return [_scaled(picture, size, box) for box in (None, *boxes)]
+        yield picture
 
 
 def open_picture(data: bytes, at_least: int) -> Image.Image:
@@ -80,7 +87,7 @@ def area_of(picture: Image.Image, box: Box | None) -> Box:
 
 def to_pixels(picture: Image.Image, size: int, box: Box | None = None) -> Pixels:
     """The one framing, for shots and frames alike."""
-    return padded(_scaled(picture, size, box), size)
+    return padded(scaled(picture, size, box), size)
 
 
 def padded(picture: Image.Image, size: int) -> Pixels:
@@ -90,10 +97,12 @@ def padded(picture: Image.Image, size: int) -> Pixels:
     return pixels
 
 
-def within(picture: Image.Image, side: int) -> Image.Image:
+def within(
+    picture: Image.Image, side: int, how: Image.Resampling = Image.Resampling.LANCZOS
+) -> Image.Image:
     """No larger than a square. Pillow's `thumbnail` can round a thin picture down to nothing."""
     size = _fitted(*picture.size, min(side, max(picture.size)))
-    return picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
+    return picture.resize(size, how, reducing_gap=2)
 
 
 def without_bars(pixels: Pixels) -> Pixels:
@@ -125,7 +134,7 @@ def _fitted(width: float, height: float, side: int) -> tuple[int, int]:
     return max(1, round(width / step)), max(1, round(height / step))
 
 
-def _scaled(picture: Image.Image, side: int, box: Box | None) -> Image.Image:
+def scaled(picture: Image.Image, side: int, box: Box | None) -> Image.Image:
     area = area_of(picture, box)
     size = _fitted(area[2] - area[0], area[3] - area[1], side)
     return picture.resize(size, Image.Resampling.BICUBIC, area)

@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from PIL import Image
+
 from egzsl_daemon.arrays import Pixels
-from egzsl_daemon.media.decode import padded, read_views
+from egzsl_daemon.media.decode import decoded_for, padded, scaled, within
 from egzsl_daemon.media.scene import Scene, shows_nothing
 from egzsl_daemon.messages.commands import Box, CameraSetup
 from egzsl_daemon.messages.frames import Frame
 from egzsl_daemon.model.cameras.patches import Patches, view_name
 from egzsl_daemon.pipeline.cameras import WHOLE, Camera
+
+OBJECTS_SIDE = 480
 
 
 @dataclass(slots=True)
@@ -20,6 +25,8 @@ class Job:
     camera: Camera
     setup: CameraSetup | None
     skipped: bool = False
+    picture: Pixels | None = None
+    """For a camera that finds objects: the whole frame, no larger than OBJECTS_SIDE."""
 
 
 @dataclass(slots=True)
@@ -49,7 +56,11 @@ class View:
 def decode_views(job: Job, picture: bytes, size: int) -> list[View]:
     """The whole frame comes first."""
     boxes = {name: each.box for name, each in job.setup.regions.items()} if job.setup else {}
-    crops, views = read_views(picture, size, list(boxes.values())), []
+    views = []
+    with decoded_for(picture, size, list(boxes.values())) as whole:
+        crops = [scaled(whole, size, box) for box in (None, *boxes.values())]
+        if job.setup and job.setup.objects:
+            job.picture = np.asarray(within(whole, OBJECTS_SIDE, Image.Resampling.BOX))
     for region, crop in zip([WHOLE, *boxes], crops, strict=True):
         pixels = padded(crop, size)
         looks = Scene.of(pixels), shows_nothing(crop), crop.size

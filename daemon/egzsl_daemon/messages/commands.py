@@ -11,6 +11,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1, max_length=limits.CLASSES)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Sensitivity = Annotated[float, Meta(ge=0.25, le=4)]
+Seconds = Annotated[float, Meta(ge=0, le=3_600)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Box = tuple[Fraction, Fraction, Fraction, Fraction]
 
@@ -104,6 +105,8 @@ class CameraSetup(Op, frozen=True, tag="camera"):
     """Multiplies the anomaly score, so a higher one calls more frames unknown."""
     objects: bool = False
     """Find the things that differ from its background, and follow them."""
+    settle: Seconds = 1.0
+    """How long a new label must hold before it raises an event."""
 
 
 class RegionParts(Strict, frozen=True):
@@ -122,6 +125,7 @@ class SetupParts(Strict, frozen=True):
     reuse: bool | UnsetType = UNSET
     sensitivity: Sensitivity | UnsetType = UNSET
     objects: bool | UnsetType = UNSET
+    settle: Seconds | UnsetType = UNSET
 
 
 class Patch(Op, frozen=True):

@@ -8,6 +8,7 @@ import typer
 
 from egzsl_daemon.cli import evaluate, manage
 from egzsl_daemon.cli.bench import bench
+from egzsl_daemon.cli.cameras import cameras
 from egzsl_daemon.cli.console import console
 from egzsl_daemon.cli.demo import demo
 from egzsl_daemon.cli.export import export
@@ -43,8 +44,9 @@ def _about(
 
 for command in (run, console, demo, publish, teach, watch, status, topics, export, bench):
     app.command()(command)
-for name in ("classes", "checkpoints", "evolution", "cameras"):
+for name in ("classes", "checkpoints", "evolution"):
     app.add_typer(getattr(manage, name), name=name)
+app.add_typer(cameras, name="cameras")
 app.add_typer(evaluate.app, name="evaluate")
 
 

@@ -22,3 +22,6 @@ class Settings:
     reuse: bool = True
     checkpoint_seconds: float = 30
     dead_letter_copies: bool = False
+    history_days: float = 365
+    picture_days: float = 0
+    """How long the frames of events are kept on the disk; 0 writes none."""

@@ -60,3 +60,12 @@ def natural_order(name: str) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, so that text cannot drive a terminal or forge a log line."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def duration(seconds: float) -> str:
+    """In its two largest units, such as 2 h 5 min."""
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours:,} h {minutes} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -57,9 +56,13 @@ def timestamp(message: Message) -> int:
 
 def json_values(messages: list[Message], shape: type[Value]) -> Iterator[Value]:
     """Records of another shape are someone else's, and are left out."""
+    decode = msgspec.json.Decoder(shape).decode
     for message in messages:
-        with suppress(msgspec.DecodeError):
-            yield msgspec.json.decode(message.value() or b"", type=shape)
+        try:
+            value = decode(message.value() or b"")
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            continue
+        yield value
 
 
 class TopicReader:

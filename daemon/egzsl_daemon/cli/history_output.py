@@ -1,0 +1,53 @@
+"""Intervals and totals as a table or as CSV."""
+
+import csv
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+
+from egzsl_daemon.cli.terminal import local_time, print_table
+from egzsl_daemon.history.queries import Interval, Total
+from egzsl_daemon.text import duration, printable
+
+_COMMON = ("camera", "region", "label", "status")
+_OF_TOTALS = (*_COMMON, "objects", "count", "seconds")
+_OF_INTERVALS = (*_COMMON, "track", "start", "end", "seconds", "ongoing", "score")
+
+
+def print_rows(found: Sequence[Interval | Total]) -> None:
+    rows = [_row(each) for each in found]
+    headings = [name for name in rows[0] if any(row[name] for row in rows)]
+    print_table(headings, ([row[name] for name in headings] for row in rows))
+
+
+def _row(item: Interval | Total) -> dict[str, str]:
+    place = {"Camera": item.camera or "-", "Region": item.region}
+    state = item.label or item.status
+    if isinstance(item, Total):
+        state += " (objects)" if item.objects else ""
+        return place | {"State": state, "Times": f"{item.count:,}", "For": duration(item.seconds)}
+    state += "" if item.track is None else f" #{item.track % 1000:03}"
+    lasted = duration((item.end - item.start) / 1000) + (" so far" if item.ongoing else "")
+    return {"From": local_time(item.start / 1000), "For": lasted} | place | {"State": state}
+
+
+def print_csv(found: Sequence[Interval | Total], totals: bool) -> None:
+    writer = csv.writer(sys.stdout)
+    writer.writerow(_OF_TOTALS if totals else _OF_INTERVALS)
+    for item in found:
+        common = map(_text, (item.camera, item.region, item.label or "", item.status))
+        if isinstance(item, Total):
+            writer.writerow((*common, item.objects, item.count, item.seconds))
+        else:
+            times = _iso(item.start), _iso(item.end), (item.end - item.start) / 1000
+            writer.writerow((*common, item.track, *times, item.ongoing, item.score))
+    sys.stdout.flush()
+
+
+def _text(name: str) -> str:
+    """A spreadsheet would run a name that starts like a formula."""
+    return printable(f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name)
+
+
+def _iso(time: int) -> str:
+    return datetime.fromtimestamp(time / 1000).astimezone().isoformat(" ", "milliseconds")

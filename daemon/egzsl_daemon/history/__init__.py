@@ -1,0 +1,1 @@
+"""What each camera showed and when, indexed from the topics."""

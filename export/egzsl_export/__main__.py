@@ -1,4 +1,4 @@
-"""The child process behind `resolve_model`: `python -m egzsl_export NAME FOLDER`.
+"""The child process behind `resolve_model`: `python -m egzsl_export NAME FOLDER [WEIGHTS]`.
 
 Progress goes to stderr and a refusal to stdout. It stops as soon as its stdin closes.
 """
@@ -16,7 +16,7 @@ from egzsl_daemon.errors import UserError
 from egzsl_export.progress import say
 
 
-def _export_once(name: str, target: Path) -> None:
+def _export_once(name: str, target: Path, weights: str | None) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(target.with_name(f"{target.name}.lock"))
     try:
@@ -27,12 +27,12 @@ def _export_once(name: str, target: Path) -> None:
     with suppress(UserError):
         if ModelFolder.open(target).manifest.patch_grid:
             return
-    say(f"Exporting {name} to {target}. This happens once, and takes a few minutes.")
+    say(f"Exporting {weights or name} to {target}. This happens once, and takes a few minutes.")
 
     from egzsl_export.exporter import write_folder
-    from egzsl_export.source import load_source
+    from egzsl_export.source import load_own_source, load_source
 
-    write_folder(load_source(name), target)
+    write_folder(load_own_source(name, Path(weights)) if weights else load_source(name), target)
 
 
 def _stop_with_parent() -> None:
@@ -40,11 +40,11 @@ def _stop_with_parent() -> None:
     os._exit(1)
 
 
-def main(name: str, target: str) -> int:
+def main(name: str, target: str, weights: str | None = None) -> int:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
         with redirect_stdout(sys.stderr):
-            _export_once(name, Path(target))
+            _export_once(name, Path(target), weights)
     except OSError as error:
         print(f"Cannot write the model to {target}: {error}. XDG_CACHE_HOME moves the cache.")
     except UserError as error:

@@ -1,18 +1,25 @@
-"""Loading a trained open_clip model by name."""
+"""Loading a trained open_clip model, by name or from a user's folder."""
 
 import difflib
+import json
 import logging
+import pickle
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import open_clip
+import timm
 import tokenizers
 import torch
 
 from egzsl_daemon.arrays import Floats, Pixels
 from egzsl_daemon.encoder.cores import usable_cores
+from egzsl_daemon.encoder.own_weights import CONFIG, OwnWeights
 from egzsl_daemon.errors import UserError
+from egzsl_daemon.text import read_text
 from egzsl_export.progress import say
 from egzsl_export.tokenizer import build_tokenizer
 
@@ -67,10 +74,60 @@ def load_source(name: str) -> Source:
         raise
     except Exception as error:  # The hub, its HTTP client and open_clip each have their own.
         raise UserError(
-            f"Cannot fetch {name}: {' '.join(str(error).split())[:300]} For a host with no "
+            f"Cannot fetch {name}: {_briefly(error)} For a host with no "
             "network, run `egzsl-daemon export FOLDER` elsewhere and pass the folder as --model."
         ) from error
     return Source(name, model.eval(), tokenizer)
+
+
+def load_own_source(name: str, folder: Path) -> Source:
+    """Nothing in the folder runs as code: weights are read as tensors, and the rest as JSON."""
+    torch.set_num_threads(usable_cores())
+    own = OwnWeights.find(folder)
+    assert own is not None
+    try:
+        config = _own_config(own.config)
+        tokenizer = build_tokenizer(config["model_cfg"]["text_cfg"], own.tokenizer)
+        # Given the folder itself, open_clip would choose among its files, and pass over a .pt.
+        with TemporaryDirectory() as chosen:
+            Path(chosen, CONFIG).write_text(json.dumps(config))
+            link = "model.safetensors" if own.weights.suffix == ".safetensors" else "model.pth"
+            Path(chosen, link).symlink_to(own.weights)
+            model = open_clip.create_model(
+                f"local-dir:{chosen}", require_pretrained=True, weights_only=True
+            )
+    except UserError:
+        raise
+    except pickle.UnpicklingError as error:  # torch's own words advise loading it unsafely
+        raise UserError(
+            f"{own.weights} is damaged, or holds more than tensors and so could run code. "
+            "Save the model's state_dict alone, best as .safetensors."
+        ) from error
+    except Exception as error:  # Each of the loaders has its own.
+        raise UserError(f"Cannot load the model in {folder}: {_briefly(error)}") from error
+    if own.model_name() != name:
+        raise UserError(f"The files in {folder} changed while they were read. Try again.")
+    return Source(name, model.eval(), tokenizer)
+
+
+def _own_config(path: Path) -> dict[str, Any]:
+    try:
+        config: dict[str, Any] = json.loads(read_text(path))
+        vision = config["model_cfg"]["vision_cfg"]
+        _refuse_before_download(config["model_cfg"])
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is not JSON: {error}.") from error
+    except (KeyError, TypeError) as error:
+        raise UserError(f'{path} needs a "model_cfg" with "vision_cfg" and "text_cfg".') from error
+    # With these, timm would load further files, from anywhere.
+    tower = vision.get("timm_model_name")
+    if vision.get("timm_model_kwargs") or (tower and tower not in timm.list_models()):
+        raise UnsupportedError("its image tower is not one of timm's own, as timm builds it")
+    return config
+
+
+def _briefly(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]
 
 
 def _known_pair(name: str) -> tuple[str, str]:

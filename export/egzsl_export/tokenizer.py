@@ -2,6 +2,7 @@
 
 import json
 import string
+from pathlib import Path
 from typing import Any
 
 from open_clip import SimpleTokenizer
@@ -10,9 +11,10 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, pr
 _CLIP_WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
 
 
-def build_tokenizer(text_config: dict[str, Any]) -> Tokenizer:
+def build_tokenizer(text_config: dict[str, Any], file: Path | None = None) -> Tokenizer:
+    """`file` stands in for the published tokenizer that the configuration names."""
     repository = text_config.get("hf_tokenizer_name")
-    tokenizer = _siglip(repository) if repository else _clip()
+    tokenizer = _siglip(repository, file) if repository else _clip()
     tokenizer.no_padding()
     tokenizer.enable_truncation(text_config.get("context_length", 77))
     return tokenizer
@@ -43,9 +45,10 @@ def _clip() -> Tokenizer:
     return tokenizer
 
 
-def _siglip(repository: str) -> Tokenizer:
+def _siglip(repository: str, file: Path | None) -> Tokenizer:
     """The published tokenizer, behind open_clip's removal of punctuation."""
-    published = json.loads(Tokenizer.from_pretrained(repository).to_str())
+    found = Tokenizer.from_file(str(file)) if file else Tokenizer.from_pretrained(repository)
+    published = json.loads(found.to_str())
     # Added tokens such as <b> would be matched before the cleaning that should remove them.
     tokenizer: Tokenizer = Tokenizer.from_str(json.dumps(published | {"added_tokens": []}))
     punctuation = "".join(f"\\{mark}" for mark in string.punctuation)

@@ -49,7 +49,10 @@ def export(
 def _write(model: str, target: Path) -> "ModelFolder":
     from egzsl_daemon.encoder.folder import MANIFEST, ModelFolder
     from egzsl_daemon.encoder.models import resolve_model
+    from egzsl_daemon.encoder.own_weights import CONFIG
 
+    if (target / CONFIG).exists():
+        raise UserError(f"{target} holds open_clip weights. Name another folder.")
     present = None
     with suppress(UserError):
         if (found := ModelFolder.open(target)).manifest.name == model:

@@ -71,7 +71,7 @@ StateDir = Annotated[
     setting("state-dir", "For lessons and checkpoints. Default: your user's state folder.", "DIR"),
 ]
 Model = Annotated[
-    str, setting("model", "ARCH/TAG, an hf-hub: name or an exported folder.", "MODEL")
+    str, setting("model", "ARCH/TAG, an hf-hub: name, an export or a folder of weights.", "MODEL")
 ]
 Head = Annotated[HeadName, setting("head", "The classifier over the embeddings.")]
 Device = Annotated[choices.Device, setting("device", "Where the encoder runs.")]

@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 
 from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.folder import ModelFolder
+from egzsl_daemon.encoder.own_weights import OwnWeights
 from egzsl_daemon.errors import UserError
 
 __all__ = ["ModelFolder", "cache_path", "resolve_model"]
@@ -27,20 +28,31 @@ def cache_path() -> Path:
 
 def resolve_model(name: str) -> ModelFolder:
     """The folder for ARCH/TAG, an `hf-hub:` name or a path. Only a first use needs a network."""
-    with suppress(OSError, RuntimeError):  # Too long for a path, or no such user's home.
-        if name and (given := Path(name).expanduser()).is_dir():
-            return ModelFolder.open(given)
+    if given := _as_folder(name):
+        own = OwnWeights.find(given)
+        return _cached(own.model_name(), given) if own else ModelFolder.open(given)
     if not _MODEL_NAME.fullmatch(name):
         raise UserError(
             f"The model {name!r} is not a folder, an ARCH/TAG such as {DEFAULT_MODEL}, "
             "or an hf-hub:OWNER/NAME."
         )
+    return _cached(name)
+
+
+def _as_folder(name: str) -> Path | None:
+    with suppress(OSError, RuntimeError):  # Too long for a path, or no such user's home.
+        if name and (given := Path(name).expanduser()).is_dir():
+            return given.absolute()
+    return None
+
+
+def _cached(name: str, weights: Path | None = None) -> ModelFolder:
     cached = cache_path() / "models" / re.sub("[:/]", "--", name)
     with suppress(UserError):
         if (folder := ModelFolder.open(cached)).manifest.patch_grid:
             return folder
     try:
-        _export(name, cached)
+        _export(name, cached, weights)
     except UserError as error:
         with suppress(UserError):
             folder = ModelFolder.open(cached)
@@ -50,15 +62,16 @@ def resolve_model(name: str) -> ModelFolder:
     return ModelFolder.open(cached)
 
 
-def _export(name: str, target: Path) -> None:
+def _export(name: str, target: Path, weights: Path | None) -> None:
     """In a child, which takes torch's memory with it and stops when its stdin closes."""
     if find_spec("open_clip") is None:
         raise UserError(
-            f"Exporting {name} needs open_clip and torch, which this installation leaves out. "
-            "Run `egzsl-daemon export FOLDER` elsewhere and pass that folder as --model."
+            f"Exporting {weights or name} needs open_clip and torch, which this installation "
+            "leaves out. Run `egzsl-daemon export FOLDER` elsewhere and pass that folder as "
+            "--model."
         )
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "egzsl_export", name, str(target)],
+        [sys.executable, "-P", "-m", "egzsl_export", name, target, *([weights] if weights else [])],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         encoding="utf-8",

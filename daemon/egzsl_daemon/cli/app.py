@@ -9,6 +9,7 @@ import typer
 from egzsl_daemon.cli import evaluate, manage
 from egzsl_daemon.cli.bench import bench
 from egzsl_daemon.cli.cameras import cameras
+from egzsl_daemon.cli.classify import classify
 from egzsl_daemon.cli.console import console
 from egzsl_daemon.cli.demo import demo
 from egzsl_daemon.cli.export import export
@@ -42,7 +43,7 @@ def _about(
     """A camera classifier for the edge that keeps learning: frames in from Kafka, labels out."""
 
 
-for command in (run, console, demo, publish, teach, watch, status, topics, export, bench):
+for command in (run, console, demo, publish, teach, classify, watch, status, topics, export, bench):
     app.command()(command)
 for name in ("classes", "checkpoints", "evolution"):
     app.add_typer(getattr(manage, name), name=name)

@@ -18,28 +18,40 @@ ADDRESS_FILE = "address"
 """In the state folder: where its daemon last listened."""
 
 
+Topic = Annotated[
+    str | None, setting("topic", "The daemon's, to find its default state folder.", "TOPIC")
+]
+Group = Annotated[str | None, setting("group", "If the daemon was given one.", "NAME")]
+StateDir = Annotated[Path | None, setting("state-dir", "If the daemon was given one.", "DIR")]
+Http = Annotated[
+    str | None,
+    setting("http", "Where you reach the daemon. Default: where it listens.", "HOST:PORT"),
+]
+
+
 def console(
-    topic: Annotated[
-        str | None, setting("topic", "The daemon's, to find its default state folder.", "TOPIC")
-    ] = None,
-    group: Annotated[str | None, setting("group", "If the daemon was given one.", "NAME")] = None,
-    state_dir: Annotated[
-        Path | None, setting("state-dir", "If the daemon was given one.", "DIR")
-    ] = None,
-    http: Annotated[
-        str | None,
-        setting("http", "Where you reach the daemon. Default: where it listens.", "HOST:PORT"),
-    ] = None,
+    topic: Topic = None,
+    group: Group = None,
+    state_dir: StateDir = None,
+    http: Http = None,
     config: options.Config = None,
 ) -> None:
     """Print the console's address, with its token. Run it where the daemon runs."""
+    address, token = find_daemon(topic, group, state_dir, http)
+    say(f"{address}/#token={token}")
+
+
+def find_daemon(
+    topic: str | None, group: str | None, state_dir: Path | None, http: str | None
+) -> tuple[str, str]:
+    """The address and the token of a daemon on this host, from its state folder."""
     folder = state_dir.expanduser() if state_dir else _find_folder(topic, group)
     token = read_text(folder / "token").strip()
     host, port = options.host_and_port(http or options.DEFAULT_HTTP)
     address = http_address(host, port)
     if not (http and port) and (folder / ADDRESS_FILE).exists():
         address = read_text(folder / ADDRESS_FILE).strip()
-    say(f"{address}/#token={token}")
+    return address, token
 
 
 def announce(address: str, token: str, folder: Path) -> None:

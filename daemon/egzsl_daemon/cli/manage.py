@@ -1,25 +1,23 @@
-"""`classes`, `checkpoints`, `evolution` and `cameras`. Changes go through the labels topic."""
+"""`classes`, `checkpoints` and `evolution`. Changes go through the labels topic."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from egzsl_daemon.cli import options
-from egzsl_daemon.cli.files import split_classes
+from egzsl_daemon.cli.groups import lists, send
 from egzsl_daemon.cli.options import using
-from egzsl_daemon.cli.terminal import count, local_time, percent, print_json, print_table, say, warn
+from egzsl_daemon.cli.terminal import count, local_time, percent, print_json, print_table, say
 from egzsl_daemon.errors import UserError
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient
     from egzsl_daemon.kafka.config import KafkaConfig
 
-classes = typer.Typer(help="List, rename and forget classes; correct shots; undo a lesson.")
+classes = typer.Typer(help="List, export, rename and forget classes; correct shots; undo a lesson.")
 checkpoints = typer.Typer(help="List checkpoints, and roll evolution back to one.")
 evolution = typer.Typer(help="Pause or resume learning from unlabelled frames.")
-cameras = typer.Typer(help="Give a camera regions, or limit it to some classes.")
 
 ClassName = Annotated[str, typer.Argument(help="A class's name.")]
 Shot = Annotated[
@@ -27,43 +25,10 @@ Shot = Annotated[
 ]
 
 
-def _lists(group: typer.Typer, listing: Callable[..., None]) -> None:
-    """Make a listing the group's `list`, and what the group does when given nothing else."""
-    group.command("list")(using(options.daemon_options)(listing))
-
-    @group.callback(invoke_without_command=True)
-    @using(options.daemon_options)
-    def by_default(
-        daemon: "StatusClient", context: typer.Context, json: options.Json = False
-    ) -> None:
-        if context.invoked_subcommand is None:
-            listing(daemon, json)
-
-
-def _send(kafka: "KafkaConfig", timeout: float, **command: Any) -> None:
-    import msgspec
-
-    from egzsl_daemon.clients.labels import LabelsClient
-    from egzsl_daemon.messages.labels import parse_command
-
-    checked = parse_command(msgspec.json.encode(command))
-    client, is_rollback = LabelsClient(kafka), command["op"] == "rollback"
-    client.send(checked)
-    outcome = client.wait(timeout, reasons=("rollback", "refusal") if is_rollback else None)
-    client.close()
-    if outcome.refused:
-        raise UserError(outcome.refused[0])
-    event = outcome.event
-    serving = f"Done. Now served: {count(event.classes, 'class')} and {count(event.shots, 'shot')}."
-    say(event.detail if event.reason == "rollback" else serving)
-    if event.reason == "lesson" and event.detail:
-        warn(f"Note: {event.detail}.")
-
-
 def _shot_id(kafka: "KafkaConfig", shot: str) -> str:
+    from egzsl_daemon.clients.lesson_folder import id_of
     from egzsl_daemon.kafka.admin import TopicAdmin
     from egzsl_daemon.media.files import read_to_fit
-    from egzsl_daemon.messages.labels import shot_id
 
     if not Path(shot).is_file():
         return shot
@@ -72,7 +37,7 @@ def _shot_id(kafka: "KafkaConfig", shot: str) -> str:
     )
     if isinstance(image, UserError):
         raise image
-    return shot_id(image)
+    return id_of(Path(shot), image)
 
 
 def list_classes(daemon: "StatusClient", json: options.Json = False) -> None:
@@ -87,7 +52,30 @@ def list_classes(daemon: "StatusClient", json: options.Json = False) -> None:
     return print_table(("Class", "Shots", "Held-out accuracy", ""), rows)
 
 
-_lists(classes, list_classes)
+lists(classes, list_classes)
+
+
+@classes.command()
+@using(options.client_options)
+def export(
+    kafka: "KafkaConfig",
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    classes: options.Classes = None,
+    classes_file: options.ClassesFile = None,
+    json: options.Json = False,
+) -> None:
+    """Write all that was taught as class folders, which `teach FOLDER` reads back.
+
+    Give it the daemon's --classes to take those along too.
+    """
+    from egzsl_daemon.clients.lesson_export import export_lessons
+
+    lesson = export_lessons(kafka, folder, options.given_classes(classes, classes_file))
+    sizes = len(lesson.classes), len(lesson.shots), len(lesson.cameras)
+    if json:
+        return print_json(dict(zip(("classes", "shots", "setups"), sizes, strict=True)))
+    names, shots, setups = map(count, sizes, ("class", "shot", "camera set-up"))
+    return say(f"Wrote {names}, {shots} and {setups} to {folder}.")
 
 
 @classes.command()
@@ -99,7 +87,7 @@ def rename(
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
     """Rename a class. It keeps its shots and its evolution."""
-    _send(kafka, timeout, op="rename", to=to, **{"class": name})
+    send(kafka, timeout, op="rename", to=to, **{"class": name})
 
 
 @classes.command()
@@ -108,7 +96,7 @@ def forget(
     kafka: "KafkaConfig", name: ClassName, timeout: options.Timeout = options.DEFAULT_TIMEOUT
 ) -> None:
     """Forget a class and erase its shots. This cannot be undone."""
-    _send(kafka, timeout, op="forget", **{"class": name})
+    send(kafka, timeout, op="forget", **{"class": name})
 
 
 @classes.command()
@@ -117,7 +105,7 @@ def remove(
     kafka: "KafkaConfig", shot: Shot, timeout: options.Timeout = options.DEFAULT_TIMEOUT
 ) -> None:
     """Remove and erase one shot."""
-    _send(kafka, timeout, op="remove", shot=_shot_id(kafka, shot))
+    send(kafka, timeout, op="remove", shot=_shot_id(kafka, shot))
 
 
 @classes.command()
@@ -129,7 +117,7 @@ def relabel(
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
     """Move one shot to another class."""
-    _send(kafka, timeout, op="relabel", shot=_shot_id(kafka, shot), to=to)
+    send(kafka, timeout, op="relabel", shot=_shot_id(kafka, shot), to=to)
 
 
 @classes.command()
@@ -140,7 +128,7 @@ def undo(
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
     """Undo a whole learning session."""
-    _send(kafka, timeout, op="undo", session=session)
+    send(kafka, timeout, op="undo", session=session)
 
 
 def list_checkpoints(daemon: "StatusClient", json: options.Json = False) -> None:
@@ -151,7 +139,7 @@ def list_checkpoints(daemon: "StatusClient", json: options.Json = False) -> None
     return print_table(("Checkpoint", "Taken"), ((id, local_time(id / 1000)) for id in ids))
 
 
-_lists(checkpoints, list_checkpoints)
+lists(checkpoints, list_checkpoints)
 
 
 @checkpoints.command()
@@ -166,7 +154,7 @@ def rollback(
     """Return evolution to a checkpoint, on every replica. What was taught stays."""
     if checkpoint != "none" and not (checkpoint.isdecimal() and len(checkpoint) == 13):
         raise UserError(f"{checkpoint!r} is not 'none' or an id that `checkpoints list` shows")
-    _send(
+    send(
         kafka, timeout, op="rollback", checkpoint=None if checkpoint == "none" else int(checkpoint)
     )
 
@@ -175,56 +163,11 @@ def rollback(
 @using(options.client_options)
 def pause(kafka: "KafkaConfig", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
     """Stop learning from frames. What has been learned stays in use."""
-    _send(kafka, timeout, op="pause")
+    send(kafka, timeout, op="pause")
 
 
 @evolution.command()
 @using(options.client_options)
 def resume(kafka: "KafkaConfig", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
     """Go on learning from frames."""
-    _send(kafka, timeout, op="resume")
-
-
-@cameras.command("set")
-@using(options.client_options)
-def set_camera(
-    kafka: "KafkaConfig",
-    camera: Annotated[str, typer.Argument(help="The camera's name.")],
-    only: Annotated[
-        str | None, typer.Option(help="The only classes that it may answer.", metavar="A,B,C")
-    ] = None,
-    region: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="A part to classify by itself: left, top, right and bottom as fractions, then "
-            "perhaps its own classes. For example door=0.6,0,1,0.8:open,closed. Repeatable.",
-            metavar="NAME=BOX",
-        ),
-    ] = None,
-    reuse: Annotated[
-        bool, typer.Option(help="Skip the encoder while its scene is unchanged.")
-    ] = True,
-    sensitivity: Annotated[
-        float,
-        typer.Option(min=0.25, max=4, help="Above 1, smaller anomalies make a frame unknown."),
-    ] = 1.0,
-    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
-) -> None:
-    """Set a camera up, replacing all that was set for it before."""
-    options.refuse_address_as_name(camera)
-    regions = dict(map(_parse_region, region or ()))
-    setup = {"classes": split_classes(only or "") or None, "regions": regions, "reuse": reuse}
-    _send(kafka, timeout, op="camera", camera=camera, sensitivity=sensitivity, **setup)
-
-
-def _parse_region(text: str) -> tuple[str, dict[str, Any]]:
-    name, _, rest = text.partition("=")
-    box, _, names = rest.partition(":")
-    try:
-        left, top, right, bottom = map(float, box.split(","))
-    except ValueError as error:
-        raise UserError(f"--region takes NAME=LEFT,TOP,RIGHT,BOTTOM, not {text!r}") from error
-    return name.strip(), {
-        "box": (left, top, right, bottom),
-        "classes": split_classes(names) or None,
-    }
+    send(kafka, timeout, op="resume")

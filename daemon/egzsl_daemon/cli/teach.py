@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -47,6 +47,10 @@ def teach(
     region: Annotated[
         str | None, typer.Option(help="Crop each shot as this region is cropped.", metavar="NAME")
     ] = None,
+    setups: Annotated[
+        Literal["add", "replace", "skip"],
+        typer.Option(help="For the camera set-ups of an export. `add` keeps those that exist."),
+    ] = "add",
     wait: Annotated[bool, typer.Option(help="Wait until a daemon serves the lesson.")] = True,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     dry_run: Annotated[
@@ -81,6 +85,10 @@ def teach(
         raise UserError("--description and --background need --label")
     else:
         raise UserError("give a folder with a sub-folder for each class, or --label NAME FILE...")
+    if setups == "skip":
+        plan.setups.clear()
+    elif setups == "add" and plan.setups:
+        _keep_own_setups(kafka, plan)
 
     if dry_run:
         from egzsl_daemon.clients.dry_run import dry_run_report
@@ -92,6 +100,7 @@ def teach(
     else:
         result, refused = _send(kafka, plan, timeout if wait else None)
     result["refused"] = plan.unreadable | {plan.origins[at]: why for at, why in refused.items()}
+    result["setups"] = [setup.camera for setup in plan.setups]
     for suspect in (result["session"] or {}).get("suspects", []):
         suspect["file"] = plan.files.get(suspect["shot"])
     if report := result["session"]:
@@ -102,6 +111,17 @@ def teach(
         _tell(result, dry_run)
     if result["refused"]:
         raise UserError(f"{count(len(result['refused']), 'label')} could not be used")
+
+
+def _keep_own_setups(kafka: "KafkaConfig", plan: "LessonPlan") -> None:
+    """Regions are drawn for one camera's view, and no undo would bring them back."""
+    from egzsl_daemon.clients.taught import camera_setups
+
+    own = camera_setups(kafka)
+    for setup in plan.setups:
+        if own.get(setup.camera, setup) != setup:
+            warn(f"{setup.camera} keeps its own set-up; `--setups replace` takes the folder's.")
+    plan.setups = [setup for setup in plan.setups if setup.camera not in own]
 
 
 def _send(
@@ -115,6 +135,9 @@ def _send(
     with progress_bars() as bars:
         for label in bars.track(plan.labels(client.sender.max_bytes), total, description="Sending"):
             send_label(client, label)
+        for setup in plan.setups:
+            plan.origins.append(f"the set-up of {setup.camera}")
+            client.send(setup)
         sent = len(plan.origins)
         result: dict[str, Any] = {"sent": sent, "served": False, "session": None}
         if sent:
@@ -151,8 +174,10 @@ def _tell(result: dict[str, Any], dry_run: bool) -> None:
         heading = "This lesson would make" if dry_run else f"Learning session {report['session']}"
         say(f"{heading}: {changes}.")
         _tell_review(report)
-    elif result["served"]:
+    elif result["served"] and not result["setups"]:
         say("Nothing was new.")
+    if cameras := result["setups"]:
+        say(f"{'It would set' if dry_run else 'Set'} up {count(len(cameras), 'camera')}.")
     if result["served"]:
         counts = f"{count(result['classes'], 'class')} and {count(result['shots'], 'shot')}"
         say(f"Now served, after {result['seconds']:.1f} s: {counts}.")

@@ -2,10 +2,11 @@
 
 import uuid
 from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 from egzsl_daemon.choices import HeadName
+from egzsl_daemon.clients.taught import read_labels
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
@@ -17,7 +18,6 @@ from egzsl_daemon.messages.labels import Label
 from egzsl_daemon.model.base_classifier import teach
 from egzsl_daemon.model.validation import validate
 from egzsl_daemon.training.entries import Entry, Teaching
-from egzsl_daemon.training.label_log import LabelLog
 from egzsl_daemon.training.label_state import LabelState
 from egzsl_daemon.training.label_store import LabelStore
 from egzsl_daemon.training.sessions import Session
@@ -36,9 +36,8 @@ def dry_run_report(
     model, store = resolve_model(model_name), LabelStore(None)
     shots, text = Shots(store, model, ImageEncoder(model), kafka.group), TextEncoder(model)
     # Without the topics no daemon has run, so nothing has been taught.
-    with closing(LabelLog(kafka, store, shots)) as log, suppress(MissingTopicError):
-        while not log.caught_up:
-            log.read()
+    with suppress(MissingTopicError):
+        read_labels(kafka, store, shots)
     before = LabelState(store.entries.values(), given_classes)
     if why := shots.stranded(before, once_served=True):
         raise UserError(why)

@@ -2,12 +2,14 @@
 
 import difflib
 import hashlib
+import math
 import re
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
+import numpy as np
 from confluent_kafka import Message
 
 from egzsl_daemon import limits
@@ -27,6 +29,8 @@ from egzsl_daemon.messages.record import Record
 from egzsl_daemon.text import bounded, class_name
 
 COMMAND_BYTES = 500_000  # so that its copy on the state topic fits Kafka's default limit
+SHOT_HEADER = "egzsl-shot"
+SHOT_ID = "[0-9a-f]{16}"
 _WHERE_A_SHOT_GOES = 'a shot goes in "image" or "embedding"'
 
 
@@ -48,6 +52,8 @@ class Label:
     """For a spot check: the class that the daemon had answered."""
     taken: int | None = None
     """When the camera took the shot, in milliseconds."""
+    shot: str | None = None
+    """The id that an exported shot had. Its content was reduced, and would give another."""
 
 
 class _Body(Payload):
@@ -83,9 +89,13 @@ def parse_label(message: Message) -> Label | Command:
     if body.embedding is not None and not body.model:
         raise BadInputError('the embedding names no model; add "model"')
     space = Space(bounded(body.model or "", "model's name"), len(body.embedding or ()))
+    content = body.content(space) if in_json else value
+    shot = _shot(header_text(headers, SHOT_HEADER))
+    if shot and body.embedding and math.isclose(math.hypot(*body.embedding), 1, rel_tol=1e-6):
+        content = np.array(body.embedding, np.float32)  # scaled again, its last bits would change
     label = Label(
         class_name(name),
-        body.content(space) if in_json else value,
+        content,
         body.description and bounded(body.description, "description", limits.DESCRIPTION_LENGTH),
         body.background,
         body.camera or header_text(headers, "camera"),
@@ -95,6 +105,7 @@ def parse_label(message: Message) -> Label | Command:
         body.cropped or header_text(headers, "cropped"),
         body.answered or header_text(headers, "answered"),
         _taken(header_text(headers, "taken")) if body.taken is None else body.taken,
+        shot,
     )
     if in_json:
         _check_fields(decode_json(value, _fields_decoder), label)
@@ -105,6 +116,12 @@ def _taken(header: str | None) -> int | None:
     if header is not None and not re.fullmatch(r"[0-9]{1,18}", header):
         raise BadInputError("the taken header is not a time in milliseconds since 1970")
     return None if header is None else int(header)
+
+
+def _shot(header: str | None) -> str | None:
+    if header is not None and not re.fullmatch(SHOT_ID, header):
+        raise BadInputError(f"the {SHOT_HEADER} header is not a shot's id")
+    return header
 
 
 def _check_fields(fields: Iterable[str], label: Label) -> None:

@@ -19,7 +19,7 @@ from egzsl_daemon.training.forwarding import FAULT_HEADER, FirstOffset, forwarde
 from egzsl_daemon.training.label_changelog import LabelChangelog
 from egzsl_daemon.training.label_state import LabelState
 from egzsl_daemon.training.label_store import LabelStore
-from egzsl_daemon.training.shots import Shots
+from egzsl_daemon.training.shots import ShotIntake
 
 POLL_SECONDS = 0.1
 BATCH = 64
@@ -32,7 +32,7 @@ class LabelLog:
         self,
         kafka: KafkaConfig,
         store: LabelStore,
-        shots: Shots,
+        shots: ShotIntake,
         given_classes: Sequence[str] = (),
         on_state: Callable[[list[Message]], None] = lambda _: None,
         on_new_topic: Callable[[], None] = lambda: None,

@@ -27,14 +27,12 @@ KEPT_SIDE = 448  # twice what today's encoders see, which leaves room for a chan
 KEPT_BYTES = 200_000
 
 
-class Shots:
-    def __init__(
-        self, store: LabelStore, model: ModelFolder, encoder: ImageEncoder, group: str = ""
-    ) -> None:
-        self.space = Space(model.manifest.name, model.manifest.dimension)
+class ShotIntake:
+    """All that reading the log needs. Without a `space`, it is for a reader that has no model."""
+
+    def __init__(self, store: LabelStore, space: Space | None = None, group: str = "") -> None:
         self._store = store
-        self._manifest = model.manifest
-        self._encoder = encoder
+        self._usable = space
         self._group = group
 
     def admit(self, label: Label, cameras: Mapping[str, CameraSetup]) -> Teaching:
@@ -42,13 +40,13 @@ class Shots:
         shot, content = None, label.content
         if content is not None:
             box = _region_box(label, cameras) if isinstance(content, bytes) else None
-            shot = shot_id(content, box)
+            shot = label.shot or shot_id(content, box)
             if self._store.has_shot(shot):
                 pass
             elif isinstance(content, bytes):
                 self._store.add_shot(shot, kept_picture(content, box), None)
             else:  # whatever its model: another replica, or the next start, may have that one
-                user = self._group if (label.model, len(content)) == self.space else ""
+                user = self._group if (label.model, len(content)) == self._usable else ""
                 embedding = Embedding(label.model or "", content.tobytes(), user)
                 self._store.add_shot(shot, None, embedding)
         said = label.description, label.background, label.lesson, label.camera, label.model
@@ -57,14 +55,26 @@ class Shots:
 
     def misfit(self, teaching: Teaching) -> str | None:
         """Why this daemon cannot use the embedding that a label has brought."""
-        embedding = self._store.embeddings.get(teaching.shot or "")
-        if embedding is None or teaching.model is None or self._fits(embedding, [teaching.model]):
+        space, embedding = self._usable, self._store.embeddings.get(teaching.shot or "")
+        if not (space and embedding and teaching.model) or _fits(
+            embedding, [teaching.model], space
+        ):
             return None
         return (
             f"the embedding is of {teaching.model!r}, with {len(embedding.vector) // 4} numbers; "
-            f'this daemon needs "model": "{self.space.model}" and {self.space.dimension}, '
+            f'this daemon needs "model": "{space.model}" and {space.dimension}, '
             "so it keeps the shot and does not use it"
         )
+
+
+class Shots(ShotIntake):
+    def __init__(
+        self, store: LabelStore, model: ModelFolder, encoder: ImageEncoder, group: str = ""
+    ) -> None:
+        self.space = Space(model.manifest.name, model.manifest.dimension)
+        super().__init__(store, self.space, group)
+        self._manifest = model.manifest
+        self._encoder = encoder
 
     def stranded(self, label_state: LabelState, *, once_served: bool = False) -> str | None:
         """Tells of shots that came as embeddings of another model, and so cannot be used."""
@@ -135,11 +145,8 @@ class Shots:
         embedding = self._store.embeddings.get(shot)
         return embedding is not None and (
             embedding.made_by == self._manifest.fingerprint
-            or self._fits(embedding, [embedding.made_by, *label_state.models.get(shot, ())])
+            or _fits(embedding, [embedding.made_by, *label_state.models.get(shot, ())], self.space)
         )
-
-    def _fits(self, embedding: Embedding, models: list[str]) -> bool:
-        return self.space.model in models and len(embedding.vector) == 4 * self.space.dimension
 
     def _encode(self, shots: list[str], of_cameras: Container[str]) -> None:
         store, pictures = self._store, {}
@@ -158,6 +165,10 @@ class Shots:
             if tokens is not None and shot in of_cameras:
                 patches = Patches.of_picture(tokens[row], picture.size, size)
                 store.set_patches(shot, fingerprint, to_bytes(patches))
+
+
+def _fits(embedding: Embedding, models: list[str], space: Space) -> bool:
+    return space.model in models and len(embedding.vector) == 4 * space.dimension
 
 
 def _region_box(label: Label, cameras: Mapping[str, CameraSetup]) -> Box | None:

@@ -13,6 +13,7 @@ from egzsl_daemon.cli.classify import classify
 from egzsl_daemon.cli.console import console
 from egzsl_daemon.cli.demo import demo
 from egzsl_daemon.cli.export import export
+from egzsl_daemon.cli.history import history
 from egzsl_daemon.cli.publish import publish
 from egzsl_daemon.cli.run import run
 from egzsl_daemon.cli.status import status
@@ -43,7 +44,20 @@ def _about(
     """A camera classifier for the edge that keeps learning: frames in from Kafka, labels out."""
 
 
-for command in (run, console, demo, publish, teach, classify, watch, status, topics, export, bench):
+for command in (
+    run,
+    console,
+    demo,
+    publish,
+    teach,
+    classify,
+    watch,
+    history,
+    status,
+    topics,
+    export,
+    bench,
+):
     app.command()(command)
 for name in ("classes", "checkpoints", "evolution"):
     app.add_typer(getattr(manage, name), name=name)

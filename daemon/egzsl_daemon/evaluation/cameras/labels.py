@@ -1,19 +1,14 @@
 """A camera set's labels.csv, as people and spreadsheets save it."""
 
-import csv
-import io
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.text import class_key, class_name, read_text
+from egzsl_daemon.media.tables import read_rows
+from egzsl_daemon.text import class_name
 
 _COLUMNS = ("file", "camera", "seconds", "label")
-
-_Row = tuple[int, dict[str, str]]
-"""A line's number, and its cells by column."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +21,7 @@ class LabelledFile:
 
 def read_labels(path: Path) -> list[LabelledFile]:
     """In time order, since a spreadsheet may have sorted them by another column."""
-    delimiter, rows = _table(path)
+    delimiter, rows = read_rows(path, _COLUMNS)
     decimal_comma = delimiter == ";" and any("," in row["seconds"] for _, row in rows)
     folder, files, lines = path.parent, [], dict[Path, int]()
     for line, row in rows:
@@ -43,48 +38,6 @@ def read_labels(path: Path) -> list[LabelledFile]:
     if not files:
         raise UserError(f"{path} lists no frames")
     return sorted(files, key=lambda file: file.seconds)
-
-
-def _table(path: Path) -> tuple[str, list[_Row]]:
-    """The delimiter is that with which some line is the header. Titles above it are passed over."""
-    text = read_text(path)
-    if "\0" in text:
-        raise UserError(f"{path} is not UTF-8 text; save it as CSV in UTF-8")
-    for delimiter in ",;\t":
-        lines = _lines(path, text, delimiter)
-        for _, cells in lines:
-            if set(header := list(map(class_key, cells))) >= set(_COLUMNS):
-                return delimiter, list(_rows(path, header, lines))
-    raise UserError(f"{path} needs a header line with all of the columns {','.join(_COLUMNS)}")
-
-
-def _lines(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield reader.line_num, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise UserError(f"{path}, line {reader.line_num}: {error}") from error
-
-
-def _rows(path: Path, header: list[str], lines: Iterator[tuple[int, list[str]]]) -> Iterator[_Row]:
-    if twice := [column for column in _COLUMNS if header.count(column) > 1]:
-        raise UserError(f"{path} has more than one column named {twice[0]!r}")
-    places = {column: header.index(column) for column in _COLUMNS}
-    width = max(place for place, name in enumerate(header, 1) if name)
-    for line, cells in lines:
-        if any(cells[width:]):
-            raise UserError(
-                f"{path}, line {line}: it has more cells than the header; "
-                "put a value with a comma or a semicolon in double quotes"
-            )
-        cells += [""] * (width - len(cells))
-        row = {column: cells[place] for column, place in places.items()}
-        # An open quote would swallow the rows below it.
-        if any("\n" in cell for cell in row.values()):
-            raise UserError(f"{path}, line {line}: a cell spans lines; pair up its double quotes")
-        if any(row.values()):
-            yield line, row
 
 
 def _picture(folder: Path, name: str) -> Path:

@@ -1,3 +1,4 @@
+import base64
 import io
 import struct
 import zlib
@@ -18,7 +19,6 @@ from egzsl_daemon.media.decode import (
     shrink,
     to_pixels,
     within,
-    without_bars,
 )
 
 PHOTO = Image.open(files("egzsl_export") / "photos/parity/chelsea.jpg").resize((180, 120))
@@ -130,13 +130,6 @@ def test_the_framing_is_open_clips_longest(size):
     assert distance(to_pixels(picture, 224), preprocess(picture).permute(1, 2, 0) * 255) < 1e-3
 
 
-@pytest.mark.parametrize("size", [(640, 360), (100, 333), (333, 100), (64, 64), (5000, 1)])
-@pytest.mark.parametrize("level", [0, 128])
-def test_a_covered_lens_has_no_contrast_without_the_bars(size, level):
-    inside = without_bars(to_pixels(Image.new("RGB", size, (level,) * 3), 224))
-    assert np.unique(inside).tolist() == [level]
-
-
 def test_a_region_is_framed_like_a_picture_of_it():
     region = to_pixels(PHOTO, 64, (0.5, 0.25, 1, 0.75))
     assert distance(region, to_pixels(PHOTO.crop((90, 30, 180, 90)), 64)) < 0.5
@@ -160,6 +153,11 @@ def test_any_shape_gives_pixels(size):
         (b"\x93NUMPY\x01\0", "raw pixel array"),
         (b"\0\0\0\x18ftypmp42\0\0\0\0isommp42", "video"),
         (saved(PHOTO, "EPS"), "not an image"),  # Pillow would start Ghostscript.
+        *(
+            (base64.b64encode(saved(PHOTO, kind)), "base64 text")
+            for kind in ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF"]
+        ),
+        (b'"data:image/jpeg;base64,' + base64.encodebytes(saved(PHOTO)) + b'"', "base64 text"),
         (saved(PHOTO)[:20], "cut short"),
         *((saved(PHOTO, kind)[:-900], "cut short") for kind in ["JPEG", "PNG", "WEBP", "BMP"]),
     ],
@@ -168,6 +166,33 @@ def test_any_shape_gives_pixels(size):
 def test_a_refusal_says_what_the_value_is(data, reason):
     with pytest.raises(BadInputError, match=reason):
         read_pixels(data, 224)
+
+
+JPEGS = {
+    "baseline": saved(PHOTO),
+    "optimised": saved(PHOTO, optimize=True, quality=98),
+    "grey": saved(PHOTO.convert("L")),
+    "CMYK": saved(PHOTO.convert("CMYK")),
+    "restarts": saved(PHOTO, restart_marker_rows=1),
+    "progressive": saved(PHOTO, progressive=True),
+    "with a thumbnail": saved(PHOTO, comment=saved(PHOTO.resize((8, 8)))),
+}
+END = b"\xff\xd9"
+
+
+@pytest.mark.parametrize("kind", JPEGS)
+@pytest.mark.parametrize("ending", [b"", b"\xff", END + bytes(100), END + b"\r\n--frame"])
+def test_a_whole_jpeg_is_read_however_it_ends(kind, ending):
+    whole = np.asarray(Image.open(io.BytesIO(JPEGS[kind])).convert("RGB"))
+    assert distance(open_picture(JPEGS[kind][:-2] + ending, 224), whole) == 0
+
+
+@pytest.mark.parametrize("kind", JPEGS)
+@pytest.mark.parametrize("share", [0.1, 0.3, 0.6])
+@pytest.mark.parametrize("ending", [b"", END, END + bytes(5000)])
+def test_a_jpeg_that_is_cut_short_is_refused_however_it_ends(kind, share, ending):
+    with pytest.raises(BadInputError, match="cut short"):
+        read_pixels(JPEGS[kind][: int(share * len(JPEGS[kind]))] + ending, 224)
 
 
 def test_too_many_pixels_are_refused_from_the_header():

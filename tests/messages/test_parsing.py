@@ -157,3 +157,19 @@ def test_any_message_is_understood_or_refused(value, headers):
             assert not isinstance(content, np.ndarray) or np.linalg.norm(content) == pytest.approx(
                 1
             )
+
+
+@pytest.mark.parametrize(
+    ("value", "blamed"),
+    [
+        (b'{"embedding": [1, -Infinity]}', True),
+        (b'\xef\xbb\xbf{"embedding": [NaN]}', True),
+        (b'{"image": "AANaNAInfinityA', False),
+        (b'{"image": "AANaNA", "id": []}', False),
+        (b'{"image": "AANaNA",}', False),
+    ],
+)
+def test_nan_is_blamed_only_where_it_stands_for_a_number(value, blamed):
+    with pytest.raises(BadInputError, match="bad JSON") as refusal:
+        parse_frame(message(value), SPACE)
+    assert ("NaN" in str(refusal.value)) == blamed

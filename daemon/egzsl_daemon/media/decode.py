@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from egzsl_daemon.arrays import Pixels
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.media.budget import PixelBudget
 from egzsl_daemon.media.colour import to_rgb
+from egzsl_daemon.media.jpeg import strictly_ended
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the picture."""
@@ -39,6 +41,11 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+# The first bytes of each format in base64, perhaps in quotes or as a data: address.
+_BASE64 = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(b?['\"])?(data:[\w/+.;=-]*base64,|[/_]9j[/_]|iVBOR|R0lGO|UklGR|Qk|SUkq|TU0A"
+    rb"|UD[U-Y]|AAAA..Z0eX)[\w+/=\s\\'\"-]*"
+)
 _SHRUNK_SIDE = 2048
 _HUGE, _MOST_KEPT = 16_000_000, 64_000_000
 """Past the first, a picture loses the pixels that it can spare. It never keeps over the second."""
@@ -105,14 +112,6 @@ def within(
     return picture.resize(size, how, reducing_gap=2)
 
 
-def without_bars(pixels: Pixels) -> Pixels:
-    """The picture inside its framing, for statistics such as contrast."""
-    rows, columns = pixels.max(axis=(1, 2)) > 0, pixels.max(axis=0).max(axis=1) > 0
-    y, x = (int(min(lit.argmax(), lit[::-1].argmax())) for lit in (rows, columns))
-    # An odd margin leaves one more line of black after the picture than before it.
-    return pixels[y : max(y + 1, len(pixels) - y - 1), x : max(x + 1, len(pixels) - x - 1)]
-
-
 def shrink(data: bytes, max_bytes: int) -> bytes:
     """The file itself if it fits, else an upright JPEG that does."""
     if len(data) <= max_bytes:
@@ -170,14 +169,14 @@ def _pixels_to_decode(file: ImageFile.ImageFile) -> int:
 
 
 def _load(data: bytes, at_least: int, which_side: _Side, held: ExitStack) -> Image.Image:
-    file = _open(data)
+    file = _open(strictly_ended(data))
     if max(file.size) > limits.SIDE:
         raise BadInputError(f"the picture has a side of more than {limits.SIDE:,} pixels")
     held.enter_context(_budget.share(_pixels_to_decode(file)))
     measured = which_side(file.size)
     width, height = (max(1, side * at_least // measured) for side in file.size)
     file.draft(None, (width, height))
-    file.decodermaxblock = len(data)  # One call, so the GIL is not needed on the way.
+    file.decodermaxblock = 2 * len(data)  # One call, so the GIL is not needed on the way.
     file.load()
     pixels = file.width * file.height
     spare = min(file.width // width, file.height // height) if pixels > _HUGE else 1
@@ -211,6 +210,8 @@ def _describe(data: bytes) -> str:
         return "the picture is empty"
     if data.startswith((b"\xff\xd8\xff", b"\x89PNG")):
         return "the picture's header is damaged or cut short"
+    if _BASE64.fullmatch(data[:256]):
+        return 'the value looks like base64 text, which goes in JSON as {"image": "..."}'
     pixel_counts = (320 * 240, 640 * 360, 224 * 224, 256 * 256, 640 * 640, 800 * 600)
     if data.startswith(b"\x93NUMPY") or any(2 * len(data) % count == 0 for count in pixel_counts):
         return "the value looks like a raw pixel array, which does not state its own layout"

@@ -3,6 +3,7 @@
 import base64
 import codecs
 import math
+import re
 import struct
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -17,6 +18,8 @@ from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.text import bounded
 
 Body = TypeVar("Body")
+
+_NOT_NUMBERS = (b"NaN", b"Infinity")
 
 
 class Space(NamedTuple):
@@ -64,13 +67,20 @@ def decode_json(value: bytes, decoder: msgspec.json.Decoder[Body]) -> Body:
     # A number costs two bytes on the wire and thirty-two in memory, so count before parsing.
     if len(value) > 2 * limits.JSON_VALUES and value.count(b",") > limits.JSON_VALUES:
         raise BadInputError(f"the JSON holds more than {limits.JSON_VALUES:,} values")
+    value = value.removeprefix(codecs.BOM_UTF8)
     try:
-        return decoder.decode(value.removeprefix(codecs.BOM_UTF8))
+        return decoder.decode(value)
     except RecursionError as error:
         raise BadInputError("the JSON is nested too deeply") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        hint = "; NaN and Infinity are not JSON" if b"NaN" in value or b"Infinity" in value else ""
+        hint = "; NaN and Infinity are not JSON" if _stopped_at_nan(value, str(error)) else ""
         raise BadInputError(f"bad JSON: {str(error)[:200]}{hint}") from error
+
+
+def _stopped_at_nan(value: bytes, error: str) -> bool:
+    """Base64 often holds those letters too, so only the place of the error counts."""
+    place = re.fullmatch(r"JSON is malformed: .* \(byte (\d+)\)", error)
+    return place is not None and value.startswith(_NOT_NUMBERS, int(place[1]))
 
 
 def headers_of(message: Message) -> dict[str, Any]:

@@ -133,13 +133,13 @@ def test_an_unchanged_scene_is_reused_and_still_answered_by_the_current_model(ri
     rig.send(".labels", [photo("red", seed) for seed in range(5)], headers={"label": "red"})
     until(lambda: daemon.classes() == {"red": 5})
     send("door", still, 300)
-    send("door", still, 1_100)
-    send("door", photo("blue"), 1_200)
+    send("door", still, 30_000)
+    send("door", photo("blue"), 30_100)
 
     answers = rig.predictions(9)
 
     door = [each for each in answers if each["camera"] == "door"]
-    assert [each.get("reused", False) for each in door] == [False, False, True, True, False, False]
+    assert [each.get("reused", False) for each in door] == [False, False, True, True, True, False]
     assert (door[2]["label"], door[3]["label"]) == (None, "red")
     assert not any(each.get("reused") for each in answers if each["camera"] == "exact")
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from egzsl_daemon.media.decode import read_pixels
+from egzsl_daemon.media.decode import decoded_for
 from egzsl_daemon.media.scene import Scene, shows_nothing
 
 WIDTH, HEIGHT = 1280, 720
@@ -14,10 +14,11 @@ VIEW = np.asarray(PHOTO, np.float32) * 0.7
 PLACES = [(0, 0), (301, 97), (643, 362), (907, 555), (WIDTH, HEIGHT)]
 
 
-def scene(view, quality=85, size=224):
+def scene(view, quality=85, size=224, box=None):
     file = io.BytesIO()
     Image.fromarray(view.clip(0, 255).round().astype(np.uint8)).save(file, "JPEG", quality=quality)
-    return Scene.of(read_pixels(file.getvalue(), size))
+    with decoded_for(file.getvalue(), size, [box] if box else []) as picture:
+        return Scene.of(picture, box)
 
 
 def with_patch(place, width, height, change):
@@ -27,10 +28,11 @@ def with_patch(place, width, height, change):
     return view
 
 
+@pytest.mark.parametrize("box", [None, (0.4, 0.4, 0.43, 0.46), (0, 0.5, 1, 0.51)])
 @pytest.mark.parametrize("size", [224, 64, 384])
-def test_sensor_and_jpeg_noise_are_no_change(size):
+def test_sensor_and_jpeg_noise_are_no_change(size, box):
     noises = np.random.default_rng(0).normal(0, 8, (2, *VIEW.shape))
-    before, after = scene(VIEW + noises[0], 90, size), scene(VIEW + noises[1], 60, size)
+    before, after = scene(VIEW + noises[0], 90, size, box), scene(VIEW + noises[1], 60, size, box)
     assert not after.differs_from(before)
 
 

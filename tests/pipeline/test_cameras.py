@@ -10,16 +10,16 @@ from egzsl_daemon import limits
 from egzsl_daemon.checkpoint.format import CameraState
 from egzsl_daemon.messages.payload import Space
 from egzsl_daemon.pipeline.cameras import WHOLE, Cameras
-from egzsl_daemon.pipeline.debounce import SettledLabel
+from egzsl_daemon.pipeline.debounce import Observation, SettledLabel
 from egzsl_daemon.pipeline.decode_queue import DecodeQueue
 
 
-def changes(labels, milliseconds_apart, settled=None):
+def changes(labels, milliseconds_apart, settled=None, certainty=0.5, settle=1):
     settled = settled or SettledLabel()
     return [
         (index, label)
         for index, label in enumerate(labels)
-        if settled.settles_on(label, index * milliseconds_apart)
+        if settled.settles_on(label, Observation(index * milliseconds_apart, certainty, settle))
     ]
 
 
@@ -27,6 +27,28 @@ def test_a_slow_camera_settles_in_three_frames_and_a_fast_one_in_ten():
     assert changes("aaaabbabbb", 1000) == [(2, "a"), (9, "b")]
     assert changes("a" * 12 + "b" * 9 + "a" + "b" * 10, 33) == [(9, "a"), (31, "b")]
     assert changes("ab" * 50, 1000) == []
+
+
+@pytest.mark.parametrize("gap", [800, 1000, 1200, 60_000])
+def test_two_sure_frames_a_second_apart_settle_but_one_does_not(gap):
+    assert changes("aabaabbaa", gap, certainty=0.9) == [(1, "a"), (6, "b"), (8, "a")]
+
+
+def test_sure_frames_still_need_their_time():
+    assert changes("a" * 5 + "bbbb" + "a", 200, certainty=1) == [(4, "a")]
+
+
+def test_a_camera_may_ask_for_more_time_or_for_none():
+    assert changes("a" * 30 + "b" * 31, 1000, certainty=1, settle=30) == [(60, "b")]
+    assert changes("a" * 200, 40, certainty=1, settle=5) == [(119, "a")]
+    assert changes("aab", 40, certainty=0.9, settle=0) == [(0, "a"), (2, "b")]
+    assert changes("aaab", 40, certainty=0.5, settle=0) == [(2, "a")]
+
+
+def test_a_clock_that_is_set_back_does_not_stop_a_label_from_settling():
+    settled, stamps = SettledLabel(), [3_600_000, 3_602_000, 0, 2_000, 4_000]
+    found = [settled.settles_on("a", Observation(stamp, 1, 5)) for stamp in stamps]
+    assert found == [False, False, False, False, True]
 
 
 @pytest.mark.parametrize(("final", "expected"), [({0}, []), (set(), [(2, "a")])])

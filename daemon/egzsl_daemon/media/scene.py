@@ -7,9 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from egzsl_daemon.arrays import Pixels
+from egzsl_daemon.arrays import Mask, Pixels
+from egzsl_daemon.media.decode import Box, area_of
 
 _CELLS = 112
+"""Along the longer side."""
+_LEAST_CELL = 4
+"""In pixels. Noise would not average out in the cells of a small region."""
 _CELL_TOLERANCE = 32
 _SQUARE_TOLERANCES = {2: 14, 8: 8, 56: 3}
 """The levels by which a square of so many cells a side may move, in any colour.
@@ -32,32 +36,38 @@ def shows_nothing(picture: Image.Image) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The mean colour of each cell of a grid. Compare with the last encoded frame, not the one
-    before, so that a slow change adds up."""
+    """The mean colour of each cell of a grid."""
 
-    cells: NDArray[np.uint8]
+    cells: Pixels
 
     @classmethod
-    def of(cls, pixels: Pixels) -> Self:
-        picture = Image.fromarray(pixels)
-        if picture.width == 2 * _CELLS:
-            return cls(np.asarray(picture.reduce(2)))  # The same as below, and quicker.
-        return cls(np.asarray(picture.resize((_CELLS, _CELLS), Image.Resampling.BOX)))
+    def of(cls, picture: Image.Image, box: Box | None = None) -> Self:
+        area = left, top, right, bottom = area_of(picture, box)
+        width, height = right - left, bottom - top
+        cell = max(_LEAST_CELL, max(width, height) / _CELLS)
+        grid = max(1, round(width / cell)), max(1, round(height / cell))
+        return cls(np.asarray(picture.resize(grid, Image.Resampling.BOX, area, reducing_gap=2)))
 
-    def differs_from(self, other: "Scene") -> bool:
-        change = self.cells.astype(np.int32) - other.cells
-        if np.abs(change).max() > _CELL_TOLERANCE:
+    def differs_from(self, other: "Scene", ignoring: Mask | None = None) -> bool:
+        if self.cells.shape != other.cells.shape:
             return True
-        pooled = 1
-        for side, tolerance in _SQUARE_TOLERANCES.items():
-            change, pooled = _pooled(change, side // 2 // pooled), side // 2
-            # The squares overlap by half, so that no object hides on a border between them.
-            rows = change[1:] + change[:-1]
-            if np.abs(rows[:, 1:] + rows[:, :-1]).max() > tolerance * side**2:
-                return True
-        return False
+        change = np.subtract(self.cells, other.cells, dtype=np.int32)
+        if ignoring is not None:
+            change[ignoring] = 0
+        peak = np.abs(change).max()
+        if peak > _CELL_TOLERANCE:
+            return True
+        # No square's mean can have moved further than every one of its cells.
+        squares = [each for each in _SQUARE_TOLERANCES.items() if each[1] < peak]
+        if not squares:
+            return False
+        sums = np.zeros((change.shape[0] + 1, change.shape[1] + 1, 3), np.int32)
+        change.cumsum(0, np.int32).cumsum(1, out=sums[1:, 1:])
+        return any(_largest_mean(sums, side) > tolerance for side, tolerance in squares)
 
 
-def _pooled(sums: NDArray[np.int32], factor: int) -> NDArray[np.int32]:
-    rows = sum((sums[start::factor] for start in range(1, factor)), sums[::factor])
-    return sum((rows[:, start::factor] for start in range(1, factor)), rows[:, ::factor])
+def _largest_mean(sums: NDArray[np.int32], side: int) -> float:
+    """Over the squares at every place, from a summed-area table."""
+    height, width = min(side, sums.shape[0] - 1), min(side, sums.shape[1] - 1)
+    rows = sums[height:] - sums[:-height]
+    return float(np.abs(rows[:, width:] - rows[:, :-width]).max()) / (height * width)

@@ -16,6 +16,7 @@ Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Box = tuple[Fraction, Fraction, Fraction, Fraction]
 
 SMALLEST_REGION = 0.01
+SETTLE_SECONDS = 1.0
 
 
 class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -105,7 +106,7 @@ class CameraSetup(Op, frozen=True, tag="camera"):
     """Multiplies the anomaly score, so a higher one calls more frames unknown."""
     objects: bool = False
     """Find the things that differ from its background, and follow them."""
-    settle: Seconds = 1.0
+    settle: Seconds = SETTLE_SECONDS
     """How long a new label must hold before it raises an event."""
 
 

@@ -32,10 +32,12 @@ class Frame:
 
 
 class BadFrameError(BadInputError):
-    def __init__(self, reason: str, camera: str | None) -> None:
+    def __init__(self, reason: str, camera: str | None, reported: bool = False) -> None:
         super().__init__(reason)
         self.camera = camera
         """Who sent it, as far as that can be told."""
+        self.reported = reported
+        """The message is a fault report, and the reason is in its sender's words."""
 
 
 class _Body(Payload, gc=False):
@@ -51,6 +53,9 @@ def parse_frame(message: Message, space: Space) -> Frame:
     camera = None
     try:
         headers = headers_of(message)
+        if headers.get("fault") and not message.value():
+            fault = headers["fault"][: 4 * limits.NAME_LENGTH].decode(errors="replace")
+            raise BadFrameError(fault[: limits.NAME_LENGTH], _camera(message, headers), True)
         value = value_of(message)
         if not is_json(value):
             file = (headers.get("file") or b"").decode(errors="replace")[-limits.NAME_LENGTH :]
@@ -64,6 +69,8 @@ def parse_frame(message: Message, space: Space) -> Frame:
         if body.id is not None:
             bounded(str(body.id), "id")
         return Frame(content, camera or _camera(message, headers), body.id)
+    except BadFrameError:
+        raise
     except BadInputError as error:
         with suppress(BadInputError):
             camera = camera or _camera(message, headers)

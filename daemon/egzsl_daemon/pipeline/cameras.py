@@ -6,11 +6,8 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from egzsl_daemon import limits
-from egzsl_daemon.arrays import Floats
 from egzsl_daemon.checkpoint.format import CameraState
-from egzsl_daemon.media.scene import Scene
 from egzsl_daemon.messages.outputs import AnswerStatus
-from egzsl_daemon.model.cameras.patches import Patches
 from egzsl_daemon.monitoring.status import CameraStatus
 from egzsl_daemon.pipeline.debounce import SettledLabel
 from egzsl_daemon.pipeline.pace import Pace
@@ -20,20 +17,9 @@ WHOLE = ""
 """Stands for the whole frame where a region's name would."""
 
 RETIRED_AFTER_SECONDS = 7 * 86_400
-IDLE_SECONDS = 120
 NEWCOMERS_LISTED = 100
 ESTABLISHED_FRAMES = 10
 """A name with fewer may be no camera at all, such as the id of a frame that was sent again."""
-
-
-@dataclass(slots=True)
-class CachedEmbedding:
-    """The last picture of a view that went through the encoder."""
-
-    scene: Scene
-    timestamp: int
-    embedding: Floats
-    patches: Patches | None = None
 
 
 @dataclass(slots=True)
@@ -54,11 +40,10 @@ class Camera:
     """Its frames that became dead letters."""
     refused_at: float | None = None
     refusal: str | None = None
-    """Why the last of them did."""
+    """Why the last of them did, or the fault that its sender has reported since."""
     silent: bool = False
     pace: Pace = field(default_factory=Pace)
     vitals: Vitals = field(default_factory=Vitals)
-    cache: dict[str, CachedEmbedding] = field(default_factory=dict)
     settled: defaultdict[str, SettledLabel] = field(
         default_factory=lambda: defaultdict(SettledLabel)
     )
@@ -172,15 +157,13 @@ class Cameras:
         self.changes += 1
 
     def states(self, final: set[int]) -> defaultdict[int, list[CameraState]]:
-        """By partition, `final` ones being given up. What idle cameras hold is let go here."""
+        """By partition, `final` ones being given up. Retired cameras are forgotten here."""
         states, now = defaultdict(list), time.time()
         for camera in self.regulars():
             if 0 < camera.heard_at < now - RETIRED_AFTER_SECONDS:
                 self._forget(camera.name)
                 continue
-            if 0 < camera.heard_at < now - IDLE_SECONDS:
-                camera.cache.clear()
-            if camera.answered_at or not camera.refused:
+            if camera.answered_at or not camera.refused_at:
                 states[camera.partition].append(camera.state(camera.partition in final))
         return states
 

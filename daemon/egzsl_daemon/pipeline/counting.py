@@ -22,7 +22,7 @@ def count_batch(batch: Batch, metrics: Metrics) -> None:
         camera.statuses[batch.statuses[row]] += 1
         camera.disagreements += disagrees[row]
         if camera.regular and abs(now - camera.vitals.sampled_at) >= 1:
-            camera.vitals.sample(batch.x[row], views[row].pixels, now)
+            camera.vitals.sample(batch.x[row], views[row].scene, now)
 
     metrics.count_frames(
         Counter((batch.statuses[row], batch.labels[row]) for row in whole),

@@ -17,6 +17,7 @@ from egzsl_daemon.messages.frames import BadFrameError, parse_frame
 from egzsl_daemon.messages.payload import Space
 from egzsl_daemon.pipeline.backlog import Backlog, must_skip
 from egzsl_daemon.pipeline.cameras import Camera, Cameras
+from egzsl_daemon.pipeline.view_cache import ViewCache
 from egzsl_daemon.pipeline.views import Job, View, decode_views
 
 MOST_FRAMES = 500
@@ -30,6 +31,8 @@ class Reject(NamedTuple):
     value: bytes | None
     timestamp: int
     camera: Camera
+    reported: bool = False
+    """It is no frame, but a sender's report of why its camera gives none."""
 
 
 class Decoded(NamedTuple):
@@ -60,8 +63,11 @@ class DecodeQueue:
         workers: int,
         cameras: Cameras,
         max_lag: float | None,
+        reuse: bool = True,
     ) -> None:
         self.backlog = Backlog()
+        self.cache = ViewCache()
+        self._reuse = reuse
         self._space = space
         self._image_size = image_size
         self._batch_size = batch_size
@@ -73,10 +79,13 @@ class DecodeQueue:
         self._queue: deque[tuple[Job | Reject, Decoding | None]] = deque()
 
     @classmethod
-    def for_encoder(cls, encoder: ImageEncoder, cameras: Cameras, max_lag: float | None) -> Self:
+    def for_encoder(
+        cls, encoder: ImageEncoder, cameras: Cameras, max_lag: float | None, reuse: bool
+    ) -> Self:
         manifest = encoder.folder.manifest
         space = Space(manifest.name, manifest.dimension)
-        return cls(space, manifest.image_size, encoder.batch_size, usable_cores(), cameras, max_lag)
+        sizes = manifest.image_size, encoder.batch_size, usable_cores()
+        return cls(space, *sizes, cameras, max_lag, reuse)
 
     def __len__(self) -> int:
         return len(self._queue)
@@ -93,7 +102,7 @@ class DecodeQueue:
                 frame = parse_frame(message, self._space)
             except BadFrameError as error:
                 camera = self._cameras.get(error.camera or "", partition)
-                facts = str(error), message.value(), timestamp(message), camera
+                facts = str(error), message.value(), timestamp(message), camera, error.reported
                 self._queue.append((Reject(partition, offset, *facts), None))
                 continue
             camera = self._cameras.get(frame.camera or "", partition)
@@ -105,6 +114,7 @@ class DecodeQueue:
             if not job.skipped:
                 camera.admitted_at = job.timestamp
                 if isinstance(frame.content, bytes):
+                    job.may_reuse = self._reuse and _may_reuse(job)
                     decoding = self._decoders.submit(self._decode, job, frame.content)
             self._queue.append((job, decoding))
         if messages:
@@ -142,8 +152,10 @@ class DecodeQueue:
                 rejects.append(_reject(job, error))
             else:
                 jobs.append(job)
-                views += decoding.result()[0]
-                seconds += decoding.result()[1]
+                own, spent = decoding.result()
+                views, seconds = views + own, seconds + spent
+                # Each changed region is a picture too, so that a batch stays short.
+                pictures += sum(view.matched is None for view in own[1:])
         self.backlog.answered += len(jobs) + len(rejects)
         return Decoded(jobs, views, rejects, seconds)
 
@@ -164,7 +176,13 @@ class DecodeQueue:
 
     def _decode(self, job: Job, picture: bytes) -> tuple[list[View], float]:
         started = time.thread_time()
-        return decode_views(job, picture, self._image_size), time.thread_time() - started
+        views = decode_views(job, picture, self._image_size, self.cache)
+        return views, time.thread_time() - started
+
+
+def _may_reuse(job: Job) -> bool:
+    """Frames that name no camera may come from many, and a name seen once may be a frame's id."""
+    return job.setup.reuse if job.setup else job.camera.regular and job.camera.name != ""
 
 
 def _reject(job: Job, error: BaseException) -> Reject:

@@ -1,57 +1,59 @@
 """Views to embeddings, encoding only those that have changed."""
 
+from itertools import groupby
+
 import numpy as np
 
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.model.cameras.patches import Patches
-from egzsl_daemon.pipeline.cameras import CachedEmbedding
-from egzsl_daemon.pipeline.views import View
-
-REFRESH_MILLISECONDS = 1_000
-
-
-def embed(views: list[View], encoder: ImageEncoder, reuse: bool, with_patches: bool) -> Floats:
-    """One row a view. It fills in each view's `reused` and `patches`."""
-    dimension = encoder.folder.manifest.dimension
-    embeddings: list[Floats | bytes] = []
-    pictured: list[tuple[View, CachedEmbedding]] = []
-    for view in views:
-        job = view.job
-        if view.scene is None:
-            embeddings.append(job.frame.content)
-            continue
-        # Frames that name no camera may come from many.
-        may_reuse = reuse and job.camera.name != "" and (job.setup is None or job.setup.reuse)
-        cached = job.camera.cache.get(view.region) if may_reuse else None
-        # Comparing with the last encoded picture, not the previous one, lets a slow change add up.
-        view.reused = (
-            cached is not None
-            and abs(job.timestamp - cached.timestamp) < REFRESH_MILLISECONDS
-            and not view.scene.differs_from(cached.scene)
-        )
-        if cached is None or not view.reused:
-            # The encoder fills this in below, also for later frames of the batch that reuse it.
-            cached = CachedEmbedding(view.scene, job.timestamp, np.empty(dimension, np.float32))
-            if may_reuse and job.camera.regular:
-                job.camera.cache[view.region] = cached
-        embeddings.append(cached.embedding)
-        pictured.append((view, cached))
-    if changed := [(view, cached) for view, cached in pictured if not view.reused]:
-        _encode(changed, encoder, with_patches)
-    for view, cached in pictured:
-        view.patches = cached.patches
-    return np.array(embeddings, np.float32).reshape(-1, dimension)
+from egzsl_daemon.pipeline.reuse import to_encode
+from egzsl_daemon.pipeline.view_cache import Encoded, Key, ViewCache
+from egzsl_daemon.pipeline.views import View, crop_missing
 
 
-def _encode(
-    changed: list[tuple[View, CachedEmbedding]], encoder: ImageEncoder, with_patches: bool
-) -> None:
-    pixels = np.array([view.pixels for view, _ in changed])
+def embed(views: list[View], encoder: ImageEncoder, cache: ViewCache, with_patches: bool) -> Floats:
+    """One row a view. It fills in each view's `reused`, `featureless` and `patches`."""
+    manifest = encoder.folder.manifest
+    pictured = [view for view in views if view.scene]
+    sources: list[Encoded] = []
+    latest: dict[Key, Encoded] = {}  # A later frame of the batch may reuse an earlier one.
+    for _, group in groupby(pictured, lambda view: id(view.job)):
+        frame = list(group)
+        reusing = frame[0].job.may_reuse
+        found = (reusing and (latest.get(view.key) or cache.get(view.key)) for view in frame)
+        last = [each if each and each.with_patches >= with_patches else None for each in found]
+        changed = to_encode(frame, last)
+        crop_missing([frame[place] for place in changed], manifest.image_size)
+        for place, (view, source) in enumerate(zip(frame, last, strict=True)):
+            if source is None or place in changed:
+                assert view.scene
+                to_fill = np.empty(manifest.dimension, np.float32)
+                source = Encoded(view.scene, to_fill, with_patches, view.featureless)
+            else:
+                view.reused, view.featureless = True, source.featureless
+                source.reuses += 1
+            sources.append(source)
+            if reusing:
+                latest[view.key] = source
+    fresh = [pair for pair in zip(pictured, sources, strict=True) if not pair[0].reused]
+    for start in range(0, len(fresh), encoder.batch_size):
+        _encode(fresh[start : start + encoder.batch_size], encoder, with_patches)
+    for view, source in zip(pictured, sources, strict=True):
+        view.patches = source.patches
+    for key, source in latest.items():
+        cache.keep(key, source)
+    encoded = iter(sources)
+    rows = [next(encoded).embedding if view.scene else view.job.frame.content for view in views]
+    return np.array(rows, np.float32).reshape(-1, manifest.dimension)
+
+
+def _encode(fresh: list[tuple[View, Encoded]], encoder: ImageEncoder, with_patches: bool) -> None:
+    pixels = np.array([view.pixels for view, _ in fresh])
     vectors, tokens = (
         encoder.encode_with_patches(pixels) if with_patches else (encoder.encode(pixels), None)
     )
-    for row, (view, cached) in enumerate(changed):
-        cached.embedding[:] = vectors[row]
+    for row, (view, source) in enumerate(fresh):
+        source.embedding[:] = vectors[row]
         if tokens is not None:
-            cached.patches = Patches.of_picture(tokens[row], view.fitted, pixels.shape[1])
+            source.patches = Patches.of_picture(tokens[row], view.fitted, pixels.shape[1])

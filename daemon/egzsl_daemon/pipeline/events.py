@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
+from egzsl_daemon.messages.commands import SETTLE_SECONDS
 from egzsl_daemon.messages.outputs import LabelEvent, StatusEvent, ViewStatus, encode
 from egzsl_daemon.messages.record import Record
 from egzsl_daemon.pipeline.cameras import WHOLE, Camera, Cameras
+from egzsl_daemon.pipeline.certainty import certainties
 from egzsl_daemon.pipeline.classify import Batch
-from egzsl_daemon.pipeline.debounce import SettledLabel
+from egzsl_daemon.pipeline.debounce import Observation, SettledLabel
 from egzsl_daemon.pipeline.decode_queue import Reject
 from egzsl_daemon.pipeline.predictions import Origin, key_of
 from egzsl_daemon.pipeline.views import Job
@@ -18,13 +20,15 @@ from egzsl_daemon.pipeline.views import Job
 def note_arrivals(
     jobs: list[Job], rejects: list[Reject], cameras: Cameras, origin: Origin
 ) -> Iterator[Record]:
-    """Any frame is a sign of life, even a skipped or a damaged one."""
+    """Any frame is a sign of life, even a skipped or a damaged one. A fault report is none."""
     for reject in rejects:
-        reject.camera.refused += 1
+        reject.camera.refused += not reject.reported
         reject.camera.refused_at, reject.camera.refusal = time.time(), reject.error
     arrivals: Sequence[Job | Reject] = jobs
     if rejects:
-        arrivals = sorted([*jobs, *rejects], key=attrgetter("offset"))
+        arrivals = sorted(
+            [*jobs, *(each for each in rejects if not each.reported)], key=attrgetter("offset")
+        )
     for arrival in arrivals:
         arrival.camera.pace.note_frame(arrival.timestamp)
         if arrival.camera.silent:
@@ -33,13 +37,16 @@ def note_arrivals(
 
 
 def settled_events(batch: Batch, origin: Origin) -> Iterator[Record]:
-    for index, view in enumerate(batch.views):
+    for index, (view, certainty) in enumerate(zip(batch.views, certainties(batch), strict=True)):
         job, region = view.job, view.region
         settled = job.camera.settled[region]
         label, status = batch.labels[index], batch.statuses[index]
         previous, previous_status = settled.label, settled.status
-        relabelled = settled.settles_on(label, job.timestamp)
-        if not relabelled and not settled.status_settles_on(status, job.timestamp):
+        frame = Observation(
+            job.timestamp, certainty, job.setup.settle if job.setup else SETTLE_SECONDS
+        )
+        relabelled = settled.settles_on(label, frame)
+        if not relabelled and not settled.status_settles_on(status, frame):
             continue
         settled.status = status
         facts: dict[str, Any] = {

@@ -61,7 +61,9 @@ class Loop:
         self._adaptation = adaptation
         self._metrics = metrics
         self._observers = observers
-        self._queue = DecodeQueue.for_encoder(encoder, self.cameras, settings.max_lag)
+        self._queue = DecodeQueue.for_encoder(
+            encoder, self.cameras, settings.max_lag, settings.reuse
+        )
         self._origin = Origin(kafka.topics, encoder.folder.manifest.name, kafka.group)
         self._dead_letters = DeadLetters(kafka.topics, kafka.topics.frames, metrics)
         self.producer.on_unfit = self._dead_letters.instead_of
@@ -90,8 +92,8 @@ class Loop:
             decoded = queue.take()
             self._metrics.stage_seconds.labels("decode").inc(decoded.seconds)
             with timing("encode"):
-                reuse, patches = self._settings.reuse, snapshot.classifier.uses_patches
-                x = embed(decoded.views, self._encoder, reuse, patches)
+                patches = snapshot.classifier.uses_patches
+                x = embed(decoded.views, self._encoder, queue.cache, patches)
             with timing("classify"):
                 batch = classify(snapshot, decoded.jobs, decoded.views, x)
             with timing("publish"):
@@ -116,7 +118,7 @@ class Loop:
         yield from predictions(batch, self._origin)
         yield from self._noted(note_arrivals(batch.jobs, rejects, self.cameras, self._origin))
         yield from self._noted(settled_events(batch, self._origin))
-        for reject in rejects:
+        for reject in (each for each in rejects if not each.reported):
             copy = reject.value if self._settings.dead_letter_copies else None
             yield self._dead_letters.record(reject.partition, reject.offset, reject.error, copy)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from egzsl_daemon.arrays import Floats, Pixels
-from egzsl_daemon.media.decode import without_bars
+from egzsl_daemon.arrays import Floats
+from egzsl_daemon.media.scene import Scene
 
 RECENT_SAMPLES, USUAL_SAMPLES = 600, 86_400
 
@@ -22,14 +22,14 @@ class Vitals:
     _samples: int = 0
     _means: Floats | None = None
 
-    def sample(self, embedding: Floats, pixels: Pixels | None, now: float) -> None:
+    def sample(self, embedding: Floats, scene: Scene | None, now: float) -> None:
         self.sampled_at = now
         # A live sensor never repeats a picture exactly, however still the scene.
-        checksum = zlib.crc32((embedding if pixels is None else pixels).tobytes())
+        checksum = zlib.crc32((embedding if scene is None else scene.cells).tobytes())
         if checksum != self.checksum:
             self.checksum, self.changed_at = checksum, now
-        if pixels is not None:
-            self.contrast = float(without_bars(pixels)[::4, ::4].mean(axis=2).std()) / 255
+        if scene is not None:
+            self.contrast = float(scene.cells[::2, ::2].mean(axis=2).std()) / 255
         self._samples += 1
         if self._means is None:
             self._means = np.stack([embedding, embedding])

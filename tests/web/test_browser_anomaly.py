@@ -75,11 +75,11 @@ def test_a_region_shows_where_it_is_new_and_its_sensitivity_can_be_set(rig, page
     press(page, "Sensitivity 1.1")
     page.get_by_label("From 0.25 to 4").fill("0.25")
     press(page.locator("dialog"), "Save")
-    sees(page, "Sensitivity 0.25")
+    expect(page.get_by_role("button", name="Sensitivity 0.25")).to_be_visible()
     (calmed,) = api.get("review")["answered"]
     assert (calmed["label"], calmed["anomaly"] < 1) == ("grass", True)
     press(page, "Undo")
-    sees(page, "Sensitivity 1.1")
+    expect(page.get_by_role("button", name="Sensitivity 1.1")).to_be_visible()
     assert list(api.setup("yard")["regions"]) == ["lawn"]
 
     tiny = to_bytes(Image.open(io.BytesIO(frame("astronaut"))).resize((12, 12)))

@@ -76,7 +76,7 @@ def test_quick_drags_all_count_and_undo_takes_back_the_last(fleet, gate, either)
 
     # The camera has stopped, so what it said of the old box no longer counts.
     expect(card(either, "door")).to_contain_text("Waiting for a frame")
-    expect(card(either, "door").locator("img[src]")).to_have_count(0)
+    expect(card(either, "door").locator("canvas")).to_have_count(0)
     expect(either.locator(".spinner")).to_have_count(0)
     press(either, "Undo")
     sees(either, "Undone.")

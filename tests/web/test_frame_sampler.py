@@ -1,15 +1,22 @@
 """What the console keeps of the stream stays small, whatever the stream does."""
 
 import random as chance
+import tracemalloc
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from egzsl_daemon import limits
+from egzsl_daemon.media.decode import open_picture
 from egzsl_daemon.messages.commands import CameraSetup, Region
 from egzsl_daemon.messages.frames import Frame
+from egzsl_daemon.messages.outputs import ObjectAnswer
+from egzsl_daemon.model.cameras.patches import Patches
 from egzsl_daemon.pipeline.cameras import ESTABLISHED_FRAMES, Camera
 from egzsl_daemon.pipeline.classify import Batch
+from egzsl_daemon.pipeline.objects import Found, FrameObjects
 from egzsl_daemon.pipeline.pace import Pace
 from egzsl_daemon.pipeline.views import Job, View
 from egzsl_daemon.web import frame_sampler, live, review, samples, spot_check_pool
@@ -18,10 +25,11 @@ from egzsl_daemon.web.review import group_by_look, in_order_of_use
 from egzsl_daemon.web.samples import FrameSample, size_of
 from support.pictures import photo
 
-PHOTO, PIXELS = photo("red"), np.zeros((8, 8, 3), np.uint8)
+PHOTO = photo("red")
 CLASSES = [SimpleNamespace(id=f"{name}/1", name=name) for name in ("thing", "other")]
+YARD = CameraSetup("yard", objects=True)
 SNAPSHOT = SimpleNamespace(
-    trained=SimpleNamespace(digest="same", label_state=SimpleNamespace(cameras={})),
+    trained=SimpleNamespace(digest="same", label_state=SimpleNamespace(cameras={"yard": YARD})),
     classifier=SimpleNamespace(base=SimpleNamespace(training_set=SimpleNamespace(classes=CLASSES))),
 )
 random, offsets = np.random.default_rng(0), iter(range(10**9))
@@ -42,7 +50,7 @@ def batch(cameras, looks=None, picture=PHOTO, status="unknown", score=1.0, setup
         for name in cameras
     ]
     regions = ["", *(setup.regions if setup else ())]
-    rows = [View(job, region, pixels=picture and PIXELS) for job in jobs for region in regions]
+    rows = [View(job, region) for job in jobs for region in regions]
     count = len(rows)
     own = [SimpleNamespace(anomaly=anomaly, anomaly_map=None) if anomaly else None] * count
     scores = np.tile([score, 1 - score], (count, 1))
@@ -89,6 +97,65 @@ def test_a_camera_with_regions_offers_those_and_not_its_whole_frame(watcher, mon
     setup = CameraSetup("a", regions={"door": Region((0, 0, 0.5, 1))})
     monkeypatch.setitem(SNAPSHOT.trained.label_state.cameras, "a", setup)
     assert [each.region for each in show(watcher, batch(["a"], setup=setup))] == ["door"]
+
+
+@pytest.fixture
+def car_park(monkeypatch):
+    bays = {f"bay {number}": Region((0, 0, 0.5, 1)) for number in range(limits.REGIONS)}
+    setup = CameraSetup("a", regions=bays)
+    monkeypatch.setitem(SNAPSHOT.trained.label_state.cameras, "a", setup)
+    return setup
+
+
+def test_the_regions_of_a_still_car_park_fill_review_evenly_and_displace_none(watcher, car_park):
+    frame = batch(["a"], setup=car_park)
+    assert len(show(watcher, frame)) == frame_sampler.REGIONS_A_FRAME
+    for view in frame.views:
+        view.reused = True
+    full = show(watcher, *[frame] * 40)
+    assert len(full) == review.FRAMES
+    assert 30 < sum(int(each.region.split()[1]) < limits.REGIONS / 2 for each in full) < 90
+    assert show(watcher, *[frame] * 5) == full
+
+
+def test_a_followed_frame_with_the_most_regions_holds_little(watcher, car_park):
+    tracemalloc.start()
+    frame = batch(["a"], setup=car_park, status="blank")
+    for view in frame.views:
+        view.pixels = np.zeros((224, 224, 3), np.uint8)
+        view.patches = Patches(np.zeros((196, 512), np.int8), np.ones((14, 14), bool))
+    show(watcher, frame)
+    del frame, view
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    views = watcher.live.follow("a")
+    assert len(views) == 1 + limits.REGIONS
+    assert held < size_of(views) < 2**20
+
+
+def passing(track, width=0.2, status="unknown", encoded=True):
+    """A frame of the camera that finds objects, with one of them."""
+    frame, row = batch(["yard"], setup=YARD), batch(["yard"], status=status)
+    box = (0, 0, width, 1)
+    answer = ObjectAnswer(track, box, row.labels[0], status, 1.0)
+    found = Found(answer, box, row.x[0], row.answers, encoded)
+    return replace(frame, objects={(0, frame.jobs[0].offset): FrameObjects([found])})
+
+
+def test_a_track_waits_once_with_its_largest_crop_and_its_latest_answer(watcher):
+    first, second = show(watcher, passing(1), passing(1, 0.5), passing(2), passing(1, 0.3))
+    assert (first.object.track, second.object.track) == (1, 2)
+    assert open_picture(first.picture, 999).size == (80, 120)
+    first, _ = show(watcher, passing(1, status="known"))
+    assert (first.verdict.doubt, first.object.box[2]) == (None, 0.5)
+
+
+def test_a_track_stays_away_if_it_is_sure_or_was_dismissed_in_any_of_its_frames(watcher):
+    assert show(watcher, passing(1, status="known"), passing(2, encoded=False)) == []
+    assert show(watcher, passing(3), passing(3, encoded=False))
+    _, on_stage = watcher.live.follow("yard")
+    watcher.dismiss([on_stage], None)
+    assert show(watcher, passing(3)) == []
 
 
 def test_a_parked_scene_waits_once_and_stays_away_once_dismissed(watcher):

@@ -1,12 +1,16 @@
 """Watches the stream for the console, aside from serving."""
 
+import random
 import time
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.pipeline.cameras import WHOLE
 from egzsl_daemon.pipeline.classify import Batch
+from egzsl_daemon.pipeline.views import View
 from egzsl_daemon.web.live import LiveView
 from egzsl_daemon.web.review import ReviewQueue
 from egzsl_daemon.web.samples import FrameSample, ShownFrames, doubt_about
@@ -17,6 +21,8 @@ TICK_SECONDS = 0.1
 BATCHES = 256
 # Frames are considered for review for this share of one core's time, and in bursts this long.
 REVIEW_SHARE, REVIEW_BURST_SECONDS = 0.02, 1.0
+# So that a camera with many regions leaves time for the others.
+REGIONS_A_FRAME = 12
 
 
 class FrameSampler(Worker):
@@ -52,20 +58,35 @@ class FrameSampler(Worker):
         self.review.dismiss([each for each in samples if not each.spot_check], taught_in)
 
     def _consider(self, batch: Batch) -> None:
-        for row, view in enumerate(batch.views):
-            # Whoever draws regions cares about them, and may never teach the whole frame.
-            framing = view.region == WHOLE and view.job.setup and view.job.setup.regions
-            if view.pixels is None or framing:
-                continue
+        rows = [row for row, view in enumerate(batch.views) if _is_of_interest(view)]
+        for row in rows:
+            # Whatever the credit, which runs out just when the answers are at their worst.
             with suppress(BadInputError):  # decoding at another size may find damage
-                # Whatever the credit, which runs out just when the answers are at their worst.
                 self.spot_checks.offer(batch, row)
-                if self._credit > 0 and not view.reused and doubt_about(batch, row):
-                    self._offer_for_review(batch, row)
-
-    def _offer_for_review(self, batch: Batch, row: int) -> None:
-        started = time.thread_time()
-        try:
-            self.review.offer(batch, row)
-        finally:
+        for sample in self._candidates(batch, rows):
+            if self._credit <= 0:
+                break
+            started = time.thread_time()
+            with suppress(BadInputError):
+                self.review.offer(sample)
             self._credit -= time.thread_time() - started
+
+    def _candidates(self, batch: Batch, rows: list[int]) -> Iterator[FrameSample]:
+        for job in batch.jobs if batch.objects else ():
+            objects = batch.objects.get((job.partition, job.offset))
+            for found in objects.found if objects else ():
+                if found.encoded:
+                    yield FrameSample.of_object(batch, job, found)
+        for _, frame in groupby(rows, lambda row: id(batch.views[row].job)):
+            # A view that has not changed may have found no room before, but displaces no other.
+            eligible = (row for row in frame if self.review.has_room or not batch.views[row].reused)
+            doubtful = [row for row in eligible if doubt_about(batch, row)]
+            for row in random.sample(doubtful, min(len(doubtful), REGIONS_A_FRAME)):
+                yield FrameSample.of(batch, row, with_patches=True)
+
+
+def _is_of_interest(view: View) -> bool:
+    """Whoever draws regions or finds objects cares about those, and not about the whole frame."""
+    setup = view.job.setup
+    framing = view.region == WHOLE and setup is not None and (setup.regions or setup.objects)
+    return isinstance(view.job.frame.content, bytes) and not framing

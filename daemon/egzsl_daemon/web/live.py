@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from itertools import takewhile
 
 from egzsl_daemon.pipeline.cameras import WHOLE
 from egzsl_daemon.pipeline.classify import Batch
@@ -40,7 +41,7 @@ class LiveView:
                 held -= size_of(views) if views else 0
 
     def follow(self, camera: str) -> list[FrameSample]:
-        """The whole frame, then its regions. Empty until a frame comes while it is followed."""
+        """The whole frame, its regions, its objects. Empty until one comes while it is followed."""
         with self._lock:
             views = self._latest.setdefault(camera, [])
             self._latest.move_to_end(camera)
@@ -50,6 +51,9 @@ class LiveView:
 
 
 def _views(batch: Batch, first: int) -> list[FrameSample]:
-    setup = batch.views[first].job.setup
-    count = 1 + len(setup.regions) if setup and batch.views[first].pixels is not None else 1
-    return [FrameSample.of(batch, row) for row in range(first, first + count)]
+    job = batch.views[first].job
+    rows = takewhile(lambda row: batch.views[row].job is job, range(first, len(batch.views)))
+    objects = batch.objects.get((job.partition, job.offset))
+    return [FrameSample.of(batch, row) for row in rows] + [
+        FrameSample.of_object(batch, job, found) for found in (objects.found if objects else ())
+    ]

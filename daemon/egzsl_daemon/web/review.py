@@ -2,8 +2,10 @@
 
 import threading
 from collections import Counter, deque
+from collections.abc import Hashable
 from dataclasses import replace
 from itertools import chain, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from egzsl_daemon.adaptation.snapshot import Snapshot
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.messages.frames import Frame
 from egzsl_daemon.pipeline.cameras import Camera
-from egzsl_daemon.pipeline.classify import Batch, classify
+from egzsl_daemon.pipeline.classify import classify
 from egzsl_daemon.pipeline.views import Job, View
 from egzsl_daemon.training.label_state import LabelState
 from egzsl_daemon.web.samples import FrameSample, Verdict
@@ -23,20 +25,32 @@ SAME_COSINE = 0.985
 ALIKE_COSINE = 0.88
 
 
+class _Dismissal(NamedTuple):
+    lesson: str | None
+    """The one that taught it, if any, for when that is undone."""
+    subject: Hashable
+    look: Floats
+
+
 class ReviewQueue:
     def __init__(self) -> None:
-        self._waiting: dict[str, FrameSample] = {}  # oldest first
-        # Both with the name of the lesson that taught the frame, if any, for when it is undone.
-        self._dismissed: deque[tuple[str | None, Floats]] = deque(maxlen=DISMISSALS_REMEMBERED)
-        self._taught: deque[tuple[str, FrameSample]] = deque(maxlen=FRAMES)
+        self._waiting: dict[Hashable, FrameSample] = {}  # by subject, oldest first
+        self._dismissed: deque[_Dismissal] = deque(maxlen=DISMISSALS_REMEMBERED)
+        self._taught: deque[tuple[str, FrameSample]] = deque(maxlen=FRAMES)  # with its lesson
         self._looks: Floats | None = None
         self._lock = threading.Lock()
 
-    def offer(self, batch: Batch, row: int) -> None:
-        """Take a picture in, unless one just like it was seen, or all that wait are of more use."""
-        if self._has_seen(batch.x[row]):
+    @property
+    def has_room(self) -> bool:
+        return len(self._waiting) < FRAMES
+
+    def offer(self, sample: FrameSample) -> None:
+        """Take it in, unless one just like it was seen, or all that wait are of more use."""
+        if earlier := self._waiting.get(sample.subject):
+            self._follow_track(earlier, sample)
             return
-        sample = FrameSample.of(batch, row)
+        if not sample.verdict.doubt or self._has_seen(sample):
+            return
         with self._lock:
             rivals = [*self._waiting.values(), sample]
         if len(rivals) > FRAMES and _least_useful(rivals) is sample:
@@ -46,15 +60,16 @@ class ReviewQueue:
             self._admit(sample)
 
     def find(self, id: str) -> FrameSample | None:
-        return self._waiting.get(id)
+        with self._lock:
+            return next((each for each in self._waiting.values() if each.id == id), None)
 
     def dismiss(self, samples: list[FrameSample], taught_in: str | None = None) -> None:
         with self._lock:
             for sample in samples:
-                waited = self._waiting.pop(sample.id, None)
+                waited = self._waiting.pop(sample.subject, None)
                 if waited and taught_in:
                     self._taught.append((taught_in, waited))
-                self._dismissed.append((taught_in, sample.embedding))
+                self._dismissed.append(_Dismissal(taught_in, sample.subject, sample.embedding))
             self._looks = None
 
     def waiting(self, snapshot: Snapshot) -> list[FrameSample]:
@@ -69,46 +84,71 @@ class ReviewQueue:
             ]
         judged = _judge(stale, snapshot) if stale else []
         with self._lock:
-            self._waiting |= {each.id: each for each in judged if each.id in self._waiting}
+            for before, after in zip(stale, judged, strict=True):
+                self._swap(before, after)
             return list(self._waiting.values())
 
+    def _follow_track(self, earlier: FrameSample, later: FrameSample) -> None:
+        """A track waits once, with its latest answer and its largest crop."""
+        if _area(later) > _area(earlier):
+            later = later.cropped()
+        else:
+            answer = {name: getattr(later, name) for name in ("embedding", "verdict", "judged_by")}
+            later = replace(earlier, **answer)
+        with self._lock:
+            self._swap(earlier, later)
+            self._looks = None
+
+    def _swap(self, before: FrameSample, after: FrameSample) -> None:
+        if self._waiting.get(before.subject) is before:  # it may have left meanwhile
+            self._waiting[before.subject] = after
+
     def _admit(self, sample: FrameSample) -> None:
-        self._waiting[sample.id] = sample
+        self._waiting[sample.subject] = sample
         if len(self._waiting) > FRAMES:
-            del self._waiting[_least_useful(list(self._waiting.values())).id]
+            del self._waiting[_least_useful(list(self._waiting.values())).subject]
         self._looks = None
 
     def _bring_back(self, label_state: LabelState) -> None:
-        sessions = {
-            name: label_state.session_of_lesson(name) for name, _ in self._dismissed if name
-        }
+        lessons = {each.lesson for each in self._dismissed if each.lesson}
+        sessions = {name: label_state.session_of_lesson(name) for name in lessons}
         if undone := {name for name, session in sessions.items() if session and session.undone}:
             for name, sample in self._taught:
                 if name in undone:
                     self._admit(sample)
             self._taught = deque((each for each in self._taught if each[0] not in undone), FRAMES)
-            kept = (each for each in self._dismissed if each[0] not in undone)
+            kept = (each for each in self._dismissed if each.lesson not in undone)
             self._dismissed, self._looks = deque(kept, DISMISSALS_REMEMBERED), None
 
-    def _has_seen(self, embedding: Floats) -> bool:
+    def _has_seen(self, sample: FrameSample) -> bool:
         with self._lock:
+            if sample.object and any(each.subject == sample.subject for each in self._dismissed):
+                return True
             if self._looks is None:
                 looks = [each.embedding for each in self._waiting.values()]
-                looks += [look for _, look in self._dismissed]
-                self._looks = np.array(looks, np.float32).reshape(-1, len(embedding))
-            return bool((self._looks @ embedding >= SAME_COSINE).any())
+                looks += [each.look for each in self._dismissed]
+                self._looks = np.array(looks, np.float32).reshape(-1, len(sample.embedding))
+            return bool((self._looks @ sample.embedding >= SAME_COSINE).any())
+
+
+def _area(sample: FrameSample) -> float:
+    left, top, right, bottom = sample.object.box if sample.object else (0, 0, 0, 0)
+    return (right - left) * (bottom - top)
 
 
 def _least_useful(samples: list[FrameSample]) -> FrameSample:
-    """One that has since been answered. Else, of the camera with the most and its commonest doubt,
-    the widest margin if that doubt is "unsure", and otherwise the oldest."""
-    cameras = Counter(each.camera for each in samples)
-    doubts = Counter((each.camera, each.verdict.doubt) for each in samples)
+    """One that has since been answered. Else, of the camera with the most and its commonest kind,
+    the widest margin if that kind is unsure, and otherwise the oldest."""
+
+    def kind(sample: FrameSample) -> Hashable:
+        return sample.camera, sample.object is None, sample.verdict.doubt
+
+    cameras, kinds = Counter(each.camera for each in samples), Counter(map(kind, samples))
 
     def uselessness(sample: FrameSample) -> tuple[float, ...]:
-        camera, doubt = sample.camera, sample.verdict.doubt
+        doubt = sample.verdict.doubt
         margin = sample.verdict.margin if doubt == "unsure" else 0
-        return doubt is None, cameras[camera], doubts[camera, doubt], margin
+        return doubt is None, cameras[sample.camera], kinds[kind(sample)], margin
 
     return max(samples, key=uselessness)
 

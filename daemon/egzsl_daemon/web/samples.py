@@ -1,22 +1,26 @@
 """Frames as the console remembers them: in memory only, and free of their batch."""
 
 import threading
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import msgspec
 from cachetools import LRUCache
 
-from egzsl_daemon.arrays import Floats, Pixels
+from egzsl_daemon.arrays import Floats
 from egzsl_daemon.messages.commands import Box, CameraSetup
-from egzsl_daemon.messages.outputs import AnswerStatus, Ranked
+from egzsl_daemon.messages.outputs import AnswerStatus, ObjectAnswer, Ranked
 from egzsl_daemon.model.cameras.patches import Patches
 from egzsl_daemon.pipeline.cameras import WHOLE
 from egzsl_daemon.pipeline.classify import Batch
+from egzsl_daemon.pipeline.objects import Found
+from egzsl_daemon.pipeline.views import Job, View
 from egzsl_daemon.training.shots import kept_picture
 
 SURE_SCORE = 0.9
 SHOWN_FRAMES, SHOWN_BYTES = 500, 64 * 2**20
+SAMPLE_BYTES = 2_500  # a sample's own objects, its ranking and its anomaly map
 
 Doubt = Literal["unknown", "unsure", "anomalous"]
 
@@ -61,7 +65,7 @@ def doubt_about(batch: Batch, row: int) -> Doubt | None:
 
 @dataclass(frozen=True, eq=False)
 class FrameSample:
-    """One view of one frame: the whole of it, or a region."""
+    """One view of one frame: the whole of it, a region, or an object."""
 
     id: str
     camera: str
@@ -71,35 +75,51 @@ class FrameSample:
     """An image file; None for a frame that came as an embedding."""
     box: Box | None
     """The part of `picture` that this view is."""
-    pixels: Pixels | None
     embedding: Floats
     patches: Patches | None
+    """Only to answer it again, and fifty times the size of the embedding."""
     verdict: Verdict
     judged_by: tuple[str, CameraSetup | None]
     """The digest of the lesson behind the verdict, and the camera's set-up."""
     answered_id: str | None
     """The id of the verdict's best class, which outlasts a rename."""
     spot_check: bool = False
+    object: ObjectAnswer | None = None
+    objects_cut: bool | None = None
+    """None unless objects were looked for in its frame."""
 
     @classmethod
-    def of(cls, batch: Batch, row: int) -> "FrameSample":
+    def of(cls, batch: Batch, row: int, with_patches: bool = False) -> "FrameSample":
         view = batch.views[row]
         job, classes = view.job, batch.snapshot.classifier.base.training_set.classes
-        place = [WHOLE, *(job.setup.regions if job.setup else ())].index(view.region)
+        objects = batch.objects.get((job.partition, job.offset))
         return cls(
-            id=f"{job.timestamp}-{job.partition}-{job.offset}-{place}",
+            id=f"{job.timestamp}-{job.partition}-{job.offset}-{view.region}",
             camera=job.camera.name,
             region=view.region,
             timestamp=job.timestamp,
             picture=job.frame.content if isinstance(job.frame.content, bytes) else None,
             box=view.box,
-            pixels=view.pixels,
             embedding=batch.x[row].copy(),
-            patches=view.patches,
+            patches=view.patches if with_patches else None,
             verdict=Verdict.of(batch, row),
             judged_by=(batch.snapshot.trained.digest, job.setup),
             answered_id=classes[batch.answers.top[row, 0]].id if classes else None,
+            objects_cut=objects.cut if objects else None,
         )
+
+    @classmethod
+    def of_object(cls, batch: Batch, job: Job, found: Found) -> "FrameSample":
+        """This frame's crop, with the embedding and the answer that pool all of its track's."""
+        view, answer = View(job, WHOLE, found.crop), found.answer
+        rows = [view], found.x[None], None, found.answers, [answer.label], [answer.status]
+        sample = cls.of(Batch([job], batch.snapshot, *rows), 0)
+        return replace(sample, id=f"{answer.track}-{sample.id}", object=answer)
+
+    @property
+    def subject(self) -> Hashable:
+        """The same for all frames of a track."""
+        return (self.camera, self.object.track) if self.object else self.id
 
     def cropped(self) -> "FrameSample":
         """With only its own part of the picture, at the size of a shot."""
@@ -108,30 +128,30 @@ class FrameSample:
 
     def as_spot_check(self) -> "FrameSample":
         """Under an id of its own: a reply counts only if the frame was asked about at random."""
-        return replace(self, id=f"{self.id}-check", spot_check=True)
+        return replace(self, id=f"check-{self.id}", spot_check=True)
 
 
 def size_of(views: list[FrameSample]) -> int:
     """The bytes that the views of one frame hold. They share its picture."""
-    codes = (view.patches.codes for view in views if view.patches)
-    arrays = (*codes, *(array for view in views for array in (view.pixels, view.embedding)))
-    return len(views[0].picture or b"") + sum(a.nbytes for a in arrays if a is not None)
+    patches = sum(view.patches.codes.nbytes for view in views if view.patches)
+    each = SAMPLE_BYTES + views[0].embedding.nbytes
+    return len(views[0].picture or b"") + patches + len(views) * each
 
 
 class ShownFrames:
     """The frames last shown to a browser, so that a person teaches the one that they saw."""
 
     def __init__(self) -> None:
-        self._frames: LRUCache[tuple[str, ...], list[FrameSample]] = LRUCache(
+        self._frames: LRUCache[frozenset[str], list[FrameSample]] = LRUCache(
             SHOWN_BYTES, lambda views: max(size_of(views), SHOWN_BYTES // SHOWN_FRAMES)
         )
         self._lock = threading.Lock()
 
     def hold(self, views: list[FrameSample]) -> None:
         with self._lock:
-            self._frames[tuple(view.id for view in views)] = views
+            self._frames[frozenset(view.id for view in views)] = views
 
     def find(self, id: str) -> FrameSample | None:
         with self._lock:
-            ids = next((ids for ids in self._frames if id in ids), None)
-            return None if ids is None else self._frames[ids][ids.index(id)]
+            views = next((self._frames[ids] for ids in self._frames if id in ids), [])
+        return next((view for view in views if view.id == id), None)

@@ -56,15 +56,16 @@ def teach_frame(console: Console, call: Call) -> Position:
         raise BadInputError("this frame came as an embedding, so there is no picture to teach")
     # Cropped here, since the region may have been redrawn since the frame was seen.
     picture = kept_picture(view.picture, view.box)
+    # Objects are answered from all shots alike. A camera's shot would stand for its whole frame.
+    source = {} if view.object else source_headers(view.camera, view.region, view.timestamp)
     return console.label_producer.write(
-        picture,
-        label=label,
-        lesson=_lesson(call),
-        camera=view.camera or None,
-        cropped=view.region or None,
-        taken=str(view.timestamp) if 0 < view.timestamp < 10**18 else None,
-        answered=console.answered(view),
+        picture, label=label, lesson=_lesson(call), answered=console.answered(view), **source
     )
+
+
+def source_headers(camera: str, region: str, timestamp: int) -> dict[str, str | None]:
+    taken = str(timestamp) if 0 < timestamp < 10**18 else None
+    return {"camera": camera or None, "cropped": region or None, "taken": taken}
 
 
 def teach_name(console: Console, call: Call) -> Position:
@@ -133,8 +134,11 @@ def _check_patch(console: Console, patch: Patch) -> None:
     # A limit may keep a name that it had, though that is not a class yet.
     _require_classes(console, sorted(_classes_in(patch.set) - _classes_in(patch.expect)))
     views = console.sampler.live.follow(patch.camera)
-    if views and views[0].picture is None and any(patch.set.regions.values()):
-        raise HTTPException(CONFLICT, "this camera sends embeddings, which have no regions")
+    if views and views[0].picture is None:
+        if any(patch.set.regions.values()):
+            raise HTTPException(CONFLICT, "this camera sends embeddings, which have no regions")
+        if patch.set.objects is True:
+            raise HTTPException(CONFLICT, "this camera sends embeddings, which have no objects")
 
 
 def _classes_in(parts: SetupParts) -> set[str]:

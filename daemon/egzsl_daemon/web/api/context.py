@@ -70,6 +70,7 @@ class Console:
             "timestamp": view.timestamp,
             "pictured": view.picture is not None,
             "limited_to": classes_allowed(setup, view.region),
+            "object": view.object,
             "answered": self.answered(view),
             **msgspec.structs.asdict(view.verdict),
             "anomaly_map": None if grid is None else grid.astype(float).round(2).tolist(),

@@ -5,7 +5,7 @@ import math
 from PIL import Image
 from starlette.exceptions import HTTPException
 
-from egzsl_daemon.media.decode import open_picture, within
+from egzsl_daemon.media.decode import open_picture, padded, read_views, within
 from egzsl_daemon.messages.commands import Box
 from egzsl_daemon.web.api.context import Call, Console
 
@@ -23,11 +23,13 @@ def of_frame(console: Console, call: Call) -> Image.Image:
 
 
 def as_seen(console: Console, call: Call) -> Image.Image:
-    """The very pixels that the encoder was given."""
-    pixels = console.sample(call.query("frame", str)).pixels
-    if pixels is None:
+    """Scaled and padded as for the encoder."""
+    view, encoder = console.sample(call.query("frame", str)), console.daemon.encoder
+    if view.picture is None or encoder is None:
         raise HTTPException(404, "there is no such picture")
-    return Image.fromarray(pixels)
+    size = encoder.folder.manifest.image_size
+    crop = read_views(view.picture, size, [view.box] if view.box else [])[-1]
+    return Image.fromarray(padded(crop, size))
 
 
 def of_shot(console: Console, call: Call) -> Image.Image:

@@ -7,8 +7,8 @@ export const quoted = (name) => `“${name}”`;
 
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/[.\s]*$/, ".");
 
-export const place = ({ camera, region }) =>
-  [camera || "Unnamed camera", region].filter(Boolean).join(" · ");
+export const place = ({ camera, region, object, track }) =>
+  [camera || "Unnamed camera", region, (object || track) && "object"].filter(Boolean).join(" · ");
 
 export function when(milliseconds) {
   const date = new Date(milliseconds);

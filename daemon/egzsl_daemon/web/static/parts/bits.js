@@ -17,12 +17,14 @@ export function panel(title, about, ...content) {
   return h("section.card.panel", h("header", h("h2", title), about && h("p.hint", about)), content);
 }
 
-export const STATUSES = {
+const STATUSES = {
   unknown: "Unknown",
   background: "Background",
   blank: "Blank",
   silent: "Silent",
 };
+
+export const nameOf = ({ label, status }) => label ?? STATUSES[status];
 
 export function answer({ label, status, top, doubt }) {
   if (label === null) return h("span.pill", STATUSES[status]);
@@ -51,7 +53,8 @@ export function pager({ page, pages }, go) {
 /** Hidden until there is much to search, unless it holds text. */
 export function searchField(placeholder, value, find) {
   const oninput = (event) => find(event.target.value);
-  return h("input", { type: "search", placeholder, value, hidden: !value, oninput });
+  const attributes = { type: "search", placeholder, "aria-label": placeholder };
+  return h("input", { ...attributes, value, hidden: !value, oninput });
 }
 
 export const field = (name, input, about) =>

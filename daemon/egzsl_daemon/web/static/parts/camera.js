@@ -15,11 +15,11 @@ export function warnings({ elsewhere, silent_since, off_time, refused, views: [f
   return texts.filter(Boolean).map((text) => h("p.warning", text));
 }
 
-/** One that a new limit rules out is not shown. */
+/** An answer that a new limit rules out is not shown. */
+export const stands = (view) => view && (view.label === null || mayAnswer(view, view.label));
+
 export const liveAnswer = (view) =>
-  view.label === null || mayAnswer(view, view.label)
-    ? answer(view)
-    : h("span.hint", "Waiting for a frame");
+  stands(view) ? answer(view) : h("span.hint", "Waiting for a frame");
 
 /** Its picture and answers may no longer be true. */
 export const isStale = (camera) =>

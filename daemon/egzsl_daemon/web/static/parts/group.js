@@ -20,6 +20,7 @@ export function groupCard(frames, settle, undone) {
   const verdict = check
     ? h("span.hint", "What does this show?")
     : [answer(frames[0]), anomalyFigure(frames[0])];
+  const noun = frames.every((frame) => frame.object) ? "object" : "frame";
   const chosen = () => [...picks.keys()].filter((frame) => picks.get(frame).box.checked);
 
   function drop(done) {
@@ -27,7 +28,7 @@ export function groupCard(frames, settle, undone) {
       picks.get(frame)?.element.remove();
       picks.delete(frame);
     }
-    fill(title, check ? "Spot check" : count(picks.size, "frame"));
+    fill(title, check ? "Spot check" : count(picks.size, noun));
     return picks.size;
   }
 
@@ -50,14 +51,13 @@ export function groupCard(frames, settle, undone) {
 
   const teach = (target) => finish((ticked) => teachFrames(target, ticked, undone));
   const skip = () => finish((ticked) => dismiss(ticked).then(() => ticked, complain));
-  const places = [...new Set(frames.map(place))].join(", ");
   const card = h(
     `section.card.group${check ? ".check" : ""}`,
     { tabIndex: 0, onkeydown: (event) => event.key === "Escape" && card.focus() },
     h(
       "header",
       h(".row.tight", title, h(".row.verdict.grow", verdict), button(".plain.skip", "Skip", skip)),
-      h("p.hint", places),
+      h("p.hint", placesOf(frames)),
     ),
     h(
       ".thumbs",
@@ -74,11 +74,20 @@ export function groupCard(frames, settle, undone) {
   return card;
 }
 
+/** Each camera once, with its regions. */
+function placesOf(frames) {
+  const ofCamera = ([camera, own]) => {
+    const regions = new Set(own.map((frame) => frame.region).filter(Boolean));
+    return place({ camera, region: [...regions].join(", ") });
+  };
+  return [...Map.groupBy(frames, (frame) => frame.camera)].map(ofCamera).join("; ");
+}
+
 function pick(frame, open) {
   const box = h("input", { type: "checkbox", checked: true, "aria-label": "Include this frame" });
   const element = h(
     ".pick",
-    { "data-frame": frame.id },
+    { "data-frame": frame.id, title: place(frame) },
     h("label", picture("frame", { frame: frame.id, side: frame.answered ? 640 : 320 }), box),
     button(".zoom", icon("zoom"), open, { "aria-label": "Look closer", title: "Look closer" }),
   );

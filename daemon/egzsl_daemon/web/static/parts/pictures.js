@@ -6,14 +6,15 @@ import { h, icon } from "../lib/dom.js";
 const KEPT = 300;
 const kept = new Map(); // the addresses of pictures that never change, oldest first
 
-/** Keeps the old picture if the new one is gone. */
+/** Resolves to whether the picture came. If not, the old one stays. */
 export async function load(image, kind, query) {
   const blob = await getPicture(kind, query).catch(() => null);
-  if (!blob) return;
+  if (!blob) return false;
   const address = URL.createObjectURL(blob);
   image.src = address;
   await image.decode().catch(() => {}); // a newer picture may have replaced it
   URL.revokeObjectURL(address);
+  return true;
 }
 
 /** Fetched once it comes into view. A page that is drawn again shows it at once. */

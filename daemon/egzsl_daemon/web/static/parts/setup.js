@@ -1,4 +1,4 @@
-// The dialogs that set up a camera: its regions, their class limits, and its sensitivity.
+// The dialogs that set up a camera: its regions, their class limits, and its numbers.
 // Each sends only what was edited, with what the user saw there, as `patch(set, expect, done)`.
 
 import { button, h } from "../lib/dom.js";
@@ -40,7 +40,7 @@ function classChoice(chosen, about) {
 /** `read()` gives `box` itself while no edge has changed. */
 function boxChoice(box) {
   const inputs = box.map((edge) => {
-    const defaultValue = Math.round(1000 * edge) / 10;
+    const defaultValue = Math.round(1e4 * edge) / 100;
     return h("input", {
       type: "number",
       min: 0,
@@ -70,16 +70,36 @@ export function editLimit({ classes = null }, patch) {
   return ask("Limit this camera", "Save", submit, choice.element, untaught);
 }
 
-export function editSensitivity({ sensitivity = 1 }, patch) {
-  const limits = { min: 0.25, max: 4, step: "any", required: true };
-  const input = h("input", { type: "number", value: sensitivity, autofocus: true, ...limits });
-  const about =
-    "It multiplies the anomaly of this camera and its regions, and 1 is the default. Try 1.2 if " +
-    "new things are missed, or 0.8 if usual frames are unknown. It needs shots from the camera.";
+export const NUMBERS = {
+  sensitivity: {
+    title: "Sensitivity",
+    range: { min: 0.25, max: 4 },
+    unit: "",
+    brief: "How readily an unusual picture is called unknown.",
+    about:
+      "It multiplies the anomaly of this camera and its regions, and 1 is the default. Try 1.2 " +
+      "if new things are missed, or 0.8 if usual frames are unknown. It needs shots from the camera.",
+  },
+  settle: {
+    title: "Settling time",
+    range: { min: 0, max: 3600 },
+    unit: " s",
+    brief: "How long a new answer must hold before it is an event.",
+    about:
+      "The default is 1 second. Raise it if passers-by raise events. At 0, one frame that the " +
+      "model is sure of is enough.",
+  },
+};
+
+export function editNumber(part, setup, patch) {
+  const [{ title, range, unit, about }, value] = [NUMBERS[part], setup[part]];
+  const attributes = { type: "number", step: "any", required: true, autofocus: true };
+  const input = h("input", { ...attributes, ...range, value });
   const submit = () =>
-    input.valueAsNumber !== sensitivity &&
-    patch({ sensitivity: input.valueAsNumber }, { sensitivity }, "Saved the sensitivity.");
-  return ask("Sensitivity", "Save", submit, field("From 0.25 to 4", input, about));
+    input.valueAsNumber !== value &&
+    patch({ [part]: input.valueAsNumber }, { [part]: value }, `Saved the ${title.toLowerCase()}.`);
+  const label = `From ${range.min} to ${range.max}${unit}`;
+  return ask(title, "Save", submit, field(label, input, about));
 }
 
 /** With `newBox` in place of `name` it makes a region. */

@@ -3,8 +3,9 @@ import { fill, h, icon, redraw } from "../lib/dom.js";
 import { count, link, percent, place, when } from "../lib/format.js";
 import { store, watch } from "../lib/store.js";
 import { anomalyFigure } from "../parts/anomaly.js";
-import { empty, heading, pager, panel, searchField, STATUSES } from "../parts/bits.js";
+import { empty, heading, nameOf, pager, panel, searchField } from "../parts/bits.js";
 import { isStale, liveAnswer, warnings } from "../parts/camera.js";
+import { counts, palette } from "../parts/counts.js";
 import { load } from "../parts/pictures.js";
 
 const SEARCH_FROM = 9;
@@ -21,6 +22,7 @@ export function livePage(signal) {
     (text) => (wanted = { search: text, page: 0 }),
   );
   const turn = (page) => (wanted = { ...wanted, page });
+  const toneOf = palette();
   let tiles = new Map();
 
   async function update() {
@@ -28,7 +30,7 @@ export function livePage(signal) {
     const listing = await get("cameras", asked);
     if (asked !== wanted) return;
     const names = listing.cameras.map((camera) => camera.name);
-    tiles = new Map(names.map((name) => [name, tiles.get(name) ?? tile(name)]));
+    tiles = new Map(names.map((name) => [name, tiles.get(name) ?? tile(name, toneOf)]));
     redraw(grid, names, () => names.map((name) => tiles.get(name).element));
     redraw(pages, [listing.page, listing.pages], () => pager(listing, turn));
     redraw(nothing, [listing.total, asked.search], () => !listing.total && noCameras(asked.search));
@@ -49,7 +51,7 @@ export function livePage(signal) {
   ];
 }
 
-function tile(name) {
+function tile(name, toneOf) {
   const [image, cover] = [h("img", { alt: "" }), h("span.cover")];
   const [whole, rest] = [h("span.row.tight"), h(".regions")];
   const title = h(".row.title", h("strong.grow", place({ camera: name })), whole);
@@ -65,12 +67,15 @@ function tile(name) {
       await load(image, "camera", { camera: name, side: 640 });
     shownId = frame?.id;
     redraw(cover, note, () => note && [icon(frame ? "numbers" : "live"), note]);
-    fill(whole, frame && figures(frame));
+    // The counts say more than the whole picture's answer, which may never have been taught.
+    const regionCounts = !regions.length && counts(camera.region_counts, toneOf);
+    const counted = (regionCounts || camera.object_counts) && frame.status !== "blank";
+    fill(whole, frame && !counted && figures(frame));
     fill(
       rest,
-      regions.map((view) =>
-        h(".row.tight", h("span.clip.grow.muted", view.region), figures(view)),
-      ),
+      regions.map((view) => h(".row.tight", h("span.clip.grow.muted", view.region), figures(view))),
+      regionCounts,
+      camera.object_counts && (counts(camera.object_counts, toneOf) || h("p.hint", "No objects")),
       measured(camera.accuracy),
       warnings(camera),
     );
@@ -92,7 +97,7 @@ function drawEvents(events) {
       "li",
       h(
         ".grow",
-        h("strong.clip", event.label ?? STATUSES[event.status]),
+        h("strong.clip", nameOf(event)),
         h("p.hint", [place(event), before(event)].filter(Boolean).join(", ")),
       ),
       h("time.hint", when(event.timestamp)),
@@ -100,7 +105,10 @@ function drawEvents(events) {
   );
 }
 
-function before({ type, previous }) {
+function before({ type, previous, label, phase, zones }) {
+  if (phase === "ended") return "left";
+  if (phase && (phase === "began" || previous === label))
+    return zones.length ? `in ${zones.join(", ")}` : phase === "began" && "appeared";
   if (previous !== null) return `was ${previous}`;
   return type === "label" && "had no label";
 }

@@ -53,7 +53,8 @@ export function reviewPage(signal) {
 
   /** After an Undo. The other groups keep their ticks and what was typed. */
   function bringBack(frames) {
-    const missing = frames.filter(({ id }) => !list.querySelector(`[data-frame="${id}"]`));
+    const shown = [...list.querySelectorAll(".pick")].map(({ dataset }) => dataset.frame);
+    const missing = frames.filter(({ id }) => !shown.includes(id));
     if (!missing.length) return;
     list.prepend(card(missing));
     listed += missing.filter((frame) => frame.answered === null).length;

@@ -9,7 +9,7 @@ from starlette.staticfiles import StaticFiles
 
 from egzsl_daemon import limits
 from egzsl_daemon.messages.labels import COMMAND_BYTES
-from egzsl_daemon.web.api import cameras, changes, classes, pictures, stream
+from egzsl_daemon.web.api import cameras, changes, classes, classify, pictures, stream
 from egzsl_daemon.web.api.context import Console, Handler, endpoint
 
 STATIC = Path(__file__).parents[1] / "static"
@@ -43,6 +43,7 @@ def console_routes(console: Console) -> list[BaseRoute]:
         get("pictures/frame", pictures.of_frame),
         get("pictures/seen", pictures.as_seen),
         get("pictures/shot", pictures.of_shot),
+        post("classify", classify.photo, limits.MESSAGE_BYTES),
         post("teach/photo", changes.teach_photo, limits.MESSAGE_BYTES),
         post("teach/frame", changes.teach_frame),
         post("teach/name", changes.teach_name),

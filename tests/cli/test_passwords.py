@@ -10,8 +10,9 @@ import pytest
 
 from egzsl_daemon.addresses import escape_login, redacted
 from egzsl_daemon.cli import app, terminal
+from egzsl_daemon.clients.live.source import live_name
+from egzsl_daemon.clients.sources import open_source
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.media.video import live_name, live_stills
 from support.broker import free_port
 from support.rig import cli
 from support.rtsp import FlakyCamera
@@ -28,7 +29,7 @@ def test_a_raw_password_reaches_its_camera_whole(password):
         with FlakyCamera(["red"], login) as camera:
             threading.Thread(target=camera.serve_forever, daemon=True).start()
             address = f"rtsp://{login}@{camera.address}/main"
-            assert next(live_stills(address, 5)).jpeg
+            assert next(open_source([address], 5).captures(10**6)).image
             camera.shutdown()
 
         assert select.select([decoy], [], [], 0)[0] == []
@@ -84,7 +85,7 @@ def test_of_an_address_only_the_host_is_shown(given, shown):
 @pytest.mark.parametrize(
     ("arguments", "why"),
     [
-        ("publish {0} {0}2", "one `publish` for each"),
+        ("publish {0} {0}2", "a camera goes by itself"),
         ("publish {0} --camera {0}", "a camera takes a name"),
         ("publish admin:hunter2@127.0.0.1:9/main", "no file or folder named 127.0.0.1:9/..."),
         ("teach {0}", "rtsp://... does not exist"),
@@ -112,7 +113,7 @@ def test_nor_does_a_log_line_or_a_traceback(monkeypatch, capsys, caplog, request
         logging.getLogger("a.library").warning("Opening %s", AWKWARD, exc_info=OSError(AWKWARD))
         raise FileNotFoundError(2, "Not found", AWKWARD)
 
-    monkeypatch.setattr("egzsl_daemon.clients.sources.open_source", fail)
+    monkeypatch.setattr("egzsl_daemon.clients.sources.camera_among", fail)
     monkeypatch.setattr(sys, "argv", ["egzsl-daemon", "publish", AWKWARD, "--topic", "t"])
     caplog.set_level(logging.INFO, "egzsl_daemon")  # so that it is put back
     monkeypatch.setattr(logging.root, "handlers", [])

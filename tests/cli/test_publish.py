@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from egzsl_daemon.media.video import live_name
+from egzsl_daemon.clients.live.source import live_name
 from support.pictures import photo, to_bytes
 from support.rig import COMMAND, cli, headers, until
 from support.rtsp import FlakyCamera

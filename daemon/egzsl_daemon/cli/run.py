@@ -4,10 +4,13 @@ import signal
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 from egzsl_daemon.choices import DEFAULT_MODEL, EvolveMode, StartFrom
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.console import announce
 from egzsl_daemon.cli.options import setting, using
+from egzsl_daemon.cli.publish import config_path, read_cameras
 from egzsl_daemon.cli.terminal import leave
 from egzsl_daemon.errors import UserError
 
@@ -17,11 +20,13 @@ if TYPE_CHECKING:
     from egzsl_daemon.settings import Settings
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+MOST_DAYS = 36_500
 
 
 @using(options.kafka_options)
 def run(
     kafka: "KafkaConfig",
+    context: typer.Context,
     classes: options.Classes = None,
     classes_file: options.ClassesFile = None,
     model: options.Model = DEFAULT_MODEL,
@@ -48,6 +53,15 @@ def run(
     dead_letter_copies: Annotated[
         bool, setting("dead-letter-copies", "Put a copy of each bad frame in its dead letter.")
     ] = False,
+    history_days: Annotated[
+        float, setting("history-days", "How long the history is kept.", "DAYS")
+    ] = 365,
+    keep_pictures: Annotated[
+        float, setting("keep-pictures", "Keep events' pictures on disk this long.", "DAYS")
+    ] = 0,
+    publish: Annotated[
+        bool, setting("publish", "Read the cameras of --config.", flags="--publish/--no-publish")
+    ] = True,
 ) -> None:
     """Classify the frames of a Kafka topic, and keep learning."""
     for number in STOP_SIGNALS:
@@ -58,6 +72,10 @@ def run(
     for name, seconds in (("max-lag", max_lag), ("checkpoint-interval", checkpoint_interval)):
         if seconds is not None and not seconds > 0:
             raise UserError(f"--{name} takes a number of seconds above 0")
+    if not 0 < history_days <= MOST_DAYS:
+        raise UserError(f"--history-days takes a number above 0, up to {MOST_DAYS:,}")
+    if not 0 <= keep_pictures <= MOST_DAYS:
+        raise UserError(f"--keep-pictures takes a number of days from 0 to {MOST_DAYS:,}")
     if head == "ios" and find_spec("torch") is None:
         raise UserError("--head ios needs torch, which this installation leaves out")
     state_dir = state_dir or default_folder(kafka.group, embedded=kafka.cluster.embedded)
@@ -75,9 +93,19 @@ def run(
         reuse=reuse,
         checkpoint_seconds=checkpoint_interval,
         dead_letter_copies=dead_letter_copies,
+        history_days=history_days,
+        picture_days=keep_pictures,
     )
+    cameras = read_cameras(config_path(context)) if publish else {}
     daemon = open_daemon(settings)
     loaded = daemon.load()
+    if cameras:
+        from egzsl_daemon.clients.live.publisher import Publisher
+
+        def partitions() -> frozenset[int]:
+            return daemon.loop.status.partitions if daemon.loop else frozenset()
+
+        daemon.start(Publisher(kafka, cameras, partitions=partitions))
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: daemon.stopping.set())
     daemon.serve(*loaded)

@@ -43,6 +43,10 @@ class Sender:
             self.flush()
         return receipt
 
+    def pump(self) -> None:
+        """For a sender with nothing to send, so that what was refused is tried again."""
+        self._producer.pump()
+
     def flush(self) -> None:
         """Raises UserError unless everything has been stored."""
         self._wait_for(0, unattended=False)

@@ -1,12 +1,16 @@
 """What `publish` can read, all as one kind of thing."""
 
+import contextlib
 import logging
+import queue
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from egzsl_daemon.clients.live.camera import LiveCamera, LiveFrame
+from egzsl_daemon.clients.live.source import LiveSource, is_live, live_name
 from egzsl_daemon.errors import BadInputError, UserError
 from egzsl_daemon.limits import NAME_LENGTH
 from egzsl_daemon.media import video
@@ -35,7 +39,6 @@ class FrameSource:
     frames: int | None = None
     seconds: float = 0.0
     """How long a recording lasts."""
-    live: bool = False
     unreadable: Collection[Path] = ()
 
 
@@ -65,18 +68,27 @@ def _video(path: Path, fps: float | None) -> FrameSource:
 
 def _camera(address: str, fps: float) -> FrameSource:
     def captures(max_bytes: int) -> Iterator[Capture]:
-        return (Capture(shrink(jpeg, max_bytes)) for jpeg, _ in video.live_stills(address, fps))
+        frames: queue.Queue[LiveFrame] = queue.Queue(2)
+        camera = LiveCamera(name, source, frames, max_bytes, attended=True)
+        camera.start()
+        try:
+            while camera.error is None:
+                with contextlib.suppress(queue.Empty):
+                    yield Capture(frames.get(timeout=0.2).jpeg)
+            raise camera.error
+        finally:
+            camera.stopping.set()
 
-    return FrameSource(video.live_name(address), captures, live=True)
+    name, source = live_name(address), LiveSource(address, fps)
+    source.check()
+    return FrameSource(name, captures)
 
 
 def open_source(names: Sequence[str], fps: float | None) -> FrameSource:
     """Any number of pictures and folders, or one video or camera."""
     first = Path(names[0])
-    if any(map(_is_camera, names)):
-        if len(names) > 1:
-            raise UserError("a camera goes by itself; run one `publish` for each")
-        return _camera(names[0], fps or LIVE_FPS)
+    if address := camera_among(names):
+        return _camera(address, fps or LIVE_FPS)
     paths: list[Path] = []
     for path in map(Path, names):
         if path.is_dir():
@@ -94,8 +106,13 @@ def open_source(names: Sequence[str], fps: float | None) -> FrameSource:
     return _pictures((first if first.is_dir() else first.parent).resolve().name, paths, fps)
 
 
-def _is_camera(name: str) -> bool:
-    return video.is_live(name) and not (Path(name).is_dir() or Path(name).is_file())
+def camera_among(names: Sequence[str]) -> str | None:
+    """The one name, if it is a camera's address."""
+    if not any(is_live(n) and not (Path(n).is_dir() or Path(n).is_file()) for n in names):
+        return None
+    if len(names) > 1:
+        raise UserError("a camera goes by itself; list several in the file of --config")
+    return names[0]
 
 
 def frame_records(

@@ -1,0 +1,1 @@
+"""Keeps network cameras and webcams connected, and sends their frames."""

@@ -1,0 +1,48 @@
+"""What is wrong with a camera, in words that never quote its address."""
+
+import errno
+
+import av
+
+TIMEOUT_SECONDS = 10.0
+NO_ANSWER = "it does not answer"
+
+
+class CameraError(Exception):
+    """A connection failed or ended. The next may work."""
+
+
+class UnreachableError(CameraError):
+    """Nothing listens there, so no other way of asking would help."""
+
+
+class RefusedError(CameraError):
+    """The address or the login is wrong, unless the camera is still starting."""
+
+
+class LoginError(RefusedError):
+    """Cameras lock an account that fails too often, so this is tried again only rarely."""
+
+
+def explained(error: av.FFmpegError) -> CameraError:
+    """RTSP's answers are numbered as HTTP's. The error's own text would quote the password."""
+    match error:
+        case av.HTTPUnauthorizedError():
+            return LoginError("it refuses the user name or password (401)")
+        case av.HTTPForbiddenError():
+            return LoginError("it does not let this user watch (403)")
+        case av.HTTPNotFoundError():
+            return RefusedError("it has no stream at that path (404)")
+        case av.HTTPClientError() | av.ProtocolNotFoundError():
+            return RefusedError(error.strerror)
+        case TimeoutError():
+            return UnreachableError(NO_ANSWER)
+        case av.InvalidDataError():
+            return CameraError("what it sends is not video or a picture")
+        case av.EOFError():
+            return CameraError("it closed the connection")
+    if error.errno in (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH):
+        return UnreachableError(error.strerror)
+    if error.errno == errno.EPROTONOSUPPORT:
+        return CameraError("it does not offer this transport (461)")
+    return CameraError(error.strerror or "unknown error")

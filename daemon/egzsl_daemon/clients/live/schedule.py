@@ -1,0 +1,51 @@
+"""Which frames of a live stream to send, by their time of arrival. Cameras' clocks lie."""
+
+import math
+
+LEEWAY = 0.25
+"""How far a frame may be from its due time, as a share of the period."""
+NUDGE = 0.02
+"""How far the due times move towards the key frames in one period, as a share of it."""
+
+
+class Schedule:
+    """One frame a period: within the leeway, the one that is cheapest to decode.
+
+    That is a key frame, which needs no other. Failing one it is the earliest, since a frame needs
+    all those back to the last key frame.
+    """
+
+    def __init__(self, fps: float) -> None:
+        self.period = 1 / fps
+        self._leeway = LEEWAY * self.period
+        self._due: float | None = None
+        self._keys = 0
+        self._key_at = -math.inf
+        self._key_interval = math.inf
+        self._nudged = False
+
+    def note_key_frame(self, now: float) -> None:
+        self._keys += 1
+        self._key_interval, self._key_at = now - self._key_at, now
+        # Key frames that come more often are within the leeway whatever the due times are.
+        if self._due is not None and not self._nudged and self._key_interval > 2 * self._leeway:
+            # The first one came late or early, in the burst with which a connection begins.
+            most = self.period * (0.5 if self._keys <= 2 else NUDGE)
+            self._due += max(-most, min(most, math.remainder(now - self._due, self.period)))
+            self._nudged = True
+
+    def is_due(self, now: float, key_frame: bool) -> bool:
+        if self._due is None or now >= self._due + self._leeway:
+            return True
+        return now >= self._due - self._leeway and (key_frame or not self.awaits_key_frame)
+
+    def note_taken(self, now: float) -> None:
+        due = now if self._due is None else self._due
+        # A late frame is made up for, and a stall is not.
+        self._due, self._nudged = max(due + self.period, now + 2 * self._leeway), False
+
+    @property
+    def awaits_key_frame(self) -> bool:
+        """Whether another key frame is expected before the next frame has to be taken."""
+        expected = self._key_at + self._key_interval if self._keys > 1 else math.inf
+        return self._due is not None and expected <= self._due + self._leeway

@@ -16,6 +16,7 @@ from egzsl_daemon.pipeline.cameras import Camera
 from egzsl_daemon.pipeline.classify import Batch, classify
 from egzsl_daemon.pipeline.embed import embed
 from egzsl_daemon.pipeline.predictions import Origin, predictions
+from egzsl_daemon.pipeline.view_cache import ViewCache
 from egzsl_daemon.pipeline.views import Job, View, decode_views
 from egzsl_daemon.web.api.context import Call, Console
 
@@ -53,12 +54,12 @@ def photo(console: Console, call: Call) -> msgspec.Raw:
 
 
 def _answer(frame: Frame, snapshot: Snapshot, encoder: ImageEncoder) -> Batch:
-    # A camera of its own, so that what the loop remembers of the real one is untouched.
+    # A camera and a cache of its own, so that what the loop remembers is untouched.
     camera, now = Camera(frame.camera or "", NOT_FROM_KAFKA), int(time.time() * 1000)
     setup = snapshot.trained.label_state.cameras.get(camera.name)
     job = Job(NOT_FROM_KAFKA, NOT_FROM_KAFKA, now, frame, camera, setup)
-    views = [View(job)]
+    views, cache = [View(job)], ViewCache()
     if isinstance(frame.content, bytes):
-        views = decode_views(job, frame.content, encoder.folder.manifest.image_size)
-    x = embed(views, encoder, reuse=False, with_patches=snapshot.classifier.uses_patches)
+        views = decode_views(job, frame.content, encoder.folder.manifest.image_size, cache)
+    x = embed(views, encoder, cache, snapshot.classifier.uses_patches)
     return classify(snapshot, [job], views, x)

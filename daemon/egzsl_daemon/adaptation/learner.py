@@ -1,6 +1,6 @@
 """The learning core that `run` and `evaluate` share: a base classifier, and evolution over it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from egzsl_daemon.checkpoint.format import Shard
 from egzsl_daemon.choices import EvolveMode
 from egzsl_daemon.model.answers import Answers
 from egzsl_daemon.model.base_classifier import BaseClassifier
+from egzsl_daemon.model.cameras.answering import CameraAnswer
 from egzsl_daemon.model.cameras.patches import CameraView
 from egzsl_daemon.model.classifier import Classifier
 
@@ -92,6 +93,11 @@ class Learner:
             return Progress(seen=len(x))
         progress = self._evolution.learn(x, answers, cameras, partition)
         return replace(progress, kept=max(kept, progress.kept), changed=True) if kept else progress
+
+    def note_unchanged(self, answers: Iterable[CameraAnswer | None]) -> None:
+        """Reused views teach nothing, but they show how calm their cameras are."""
+        if by_heads := list(filter(None, answers)):
+            self._cameras.learn(by_heads, partition=0, evolve=False)
 
     def export_shard(self, partition: int) -> Shard:
         """A copy of what was learned from one partition. `refit` first, to restore it exactly."""

@@ -30,13 +30,13 @@ class Batch:
     """By partition and offset, for the frames of cameras that find objects."""
 
     def for_learning(self, topic_id: str) -> LearningBatch:
-        views = [
-            (row, view.job.partition, view.job.offset, view.name)
-            for row, view in enumerate(self.views)
-            if not view.reused and self.statuses[row] != "blank"
+        shown = [
+            (row, view) for row, view in enumerate(self.views) if self.statuses[row] != "blank"
         ]
+        views = [(row, v.job.partition, v.job.offset, v.name) for row, v in shown if not v.reused]
+        reused = [row for row, view in shown if view.reused]
         frames = [(job.partition, job.offset) for job in self.jobs]
-        return LearningBatch(topic_id, frames, views, self.x, self.answers)
+        return LearningBatch(topic_id, frames, views, self.x, self.answers, reused)
 
 
 def classify(snapshot: Snapshot, jobs: list[Job], views: list[View], x: Floats) -> Batch:

@@ -3,13 +3,11 @@
 A view is compared with its last encoded picture, not the frame before, so a slow change adds up.
 """
 
-import math
 import zlib
-from collections.abc import Iterable
 
 import numpy as np
 
-from egzsl_daemon.arrays import Mask
+from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.media.decode import Box
 from egzsl_daemon.pipeline.view_cache import Encoded
 from egzsl_daemon.pipeline.views import View
@@ -18,8 +16,6 @@ REFRESH_FRAMES = 60
 """A view is encoded anyway after one to two times this many, for changes too faint to see."""
 SPARE_ENCODINGS = 2
 """What a frame may spend on views that can wait."""
-LEAST_OWN_SHARE = 0.2
-"""A region with less of its area to itself has no part that can speak for the whole."""
 
 
 def to_encode(views: list[View], last: list[Encoded | None]) -> set[int]:
@@ -53,21 +49,19 @@ def _own_part_changed(view: View, encoded: Encoded, views: list[View]) -> bool:
     """The boxes of parking spaces overlap, so one car changes a strip of each neighbour too."""
     if view.box is None or view.scene is None:
         return True
-    others = (each.box for each in views if each.box and each is not view)
-    shared = _covered(view.box, others, *view.scene.cells.shape[:2])
-    return 1 - shared.mean() < LEAST_OWN_SHARE or view.differs_from(encoded, shared)
+    others = np.array([each.box for each in views if each.box])
+    return view.differs_from(encoded, _fringe(view.box, others, view.scene.cells.shape[1::-1]))
 
 
-def _covered(box: Box, others: Iterable[Box], rows: int, columns: int) -> Mask:
-    """The cells of a box that the others touch."""
-
-    def span(start: float, end: float, low: float, high: float, cells: int) -> slice:
-        scale = cells / (high - low)
-        return slice(max(0, math.floor((start - low) * scale)), math.ceil((end - low) * scale))
-
-    left, top, right, bottom = box
-    covered = np.zeros((rows, columns), bool)
-    for x1, y1, x2, y2 in others:
-        if x1 < right and x2 > left and y1 < bottom and y2 > top:
-            covered[span(y1, y2, top, bottom, rows), span(x1, x2, left, right, columns)] = True
-    return covered
+def _fringe(box: Box, others: Floats, grid: tuple[int, ...]) -> Mask:
+    """The cells of a box that others touch. One that holds its centre watches the same thing."""
+    corner, size = np.array(box[:2]), np.subtract(box[2:], box[:2])
+    starts, ends = (others[:, :2] - corner) / size, (others[:, 2:] - corner) / size
+    beside = ((starts > 0.5) | (ends < 0.5)).any(axis=1)
+    # Half a cell more, since compression smears an edge.
+    starts = np.floor(starts[beside] * grid - 0.5).clip(0, grid).astype(int)
+    ends = np.ceil(ends[beside] * grid + 0.5).clip(0, grid).astype(int)
+    fringe, touching = np.zeros(grid[::-1], bool), (starts < ends).all(axis=1)
+    for (left, top), (right, bottom) in zip(starts[touching], ends[touching], strict=True):
+        fringe[top:bottom, left:right] = True
+    return fringe

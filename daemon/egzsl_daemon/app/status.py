@@ -41,6 +41,7 @@ def add_model(status: Status, snapshot: Snapshot) -> None:
     ]
     status.labels_through, status.labels_lost = trained.labels_through, trained.labels_lost
     status.evolution_paused = trained.label_state.paused
+    status.setups = dict(islice(trained.label_state.cameras.items(), CAMERAS_LISTED))
 
 
 def add_pipeline(status: Status, loop: Loop) -> None:

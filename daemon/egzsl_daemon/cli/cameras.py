@@ -1,19 +1,82 @@
 """`egzsl-daemon cameras`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from egzsl_daemon.cli import options
-from egzsl_daemon.cli.files import split_classes
+from egzsl_daemon.cli.files import read_table, split_classes
 from egzsl_daemon.cli.groups import send
 from egzsl_daemon.cli.options import using
+from egzsl_daemon.cli.terminal import count, local_time, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
+    from egzsl_daemon.clients.status import StatusClient
     from egzsl_daemon.kafka.config import KafkaConfig
+    from egzsl_daemon.messages.commands import CameraSetup
 
-cameras = typer.Typer(help="Give a camera regions, limit its classes, or have it find objects.")
+NAMES_SHOWN = 4
+
+cameras = typer.Typer(help="List the cameras, or give one regions, class limits or object finding.")
+
+
+@cameras.callback(invoke_without_command=True)
+@using(options.daemon_options)
+def _by_default(daemon: "StatusClient", context: typer.Context, json: options.Json = False) -> None:
+    if context.invoked_subcommand is None:
+        _list(daemon, context, json)
+
+
+@cameras.command("list")
+@using(options.daemon_options)
+def list_cameras(
+    daemon: "StatusClient", context: typer.Context, json: options.Json = False
+) -> None:
+    """List a running daemon's cameras, and those in --config, with their health and set-ups."""
+    _list(daemon, context, json)
+
+
+def _list(daemon: "StatusClient", context: typer.Context, json: bool) -> None:
+    from egzsl_daemon.clients.camera_health import camera_reports
+    from egzsl_daemon.monitoring.status import CAMERAS_LISTED
+
+    config = context.params["config"]
+    configured = read_table(config and Path(config), "cameras", dict[str, Any])
+    status = daemon.fetch()
+    reports = camera_reports(status, configured)
+    if max(len(status.cameras), len(status.setups)) >= CAMERAS_LISTED:
+        warn(f"Note: the daemon tells of {CAMERAS_LISTED} cameras at most, so some are missing.")
+    if json:
+        return print_json(reports)
+    if not reports:
+        return say("No camera has sent a frame or been set up.")
+    rows = (
+        (
+            each.name or "(unnamed)",
+            each.fault or each.health,
+            each.label or "-",
+            local_time(each.last_frame_at) if each.last_frame_at else "-",
+            _summary(each.setup) if each.setup else "-",
+        )
+        for each in reports
+    )
+    return print_table(("Camera", "Health", "Label", "Last frame", "Set-up"), rows)
+
+
+def _summary(setup: "CameraSetup") -> str:
+    """What differs from the defaults."""
+    default, classes = type(setup)(setup.camera), setup.classes or ()
+    only = ", ".join(classes) if len(classes) <= NAMES_SHOWN else count(len(classes), "class")
+    parts = {
+        count(len(setup.regions), "region"): setup.regions,
+        "objects": setup.objects,
+        f"only {only}": classes,
+        f"sensitivity {setup.sensitivity:g}": setup.sensitivity != default.sensitivity,
+        f"settles in {setup.settle:g} s": setup.settle != default.settle,
+        "no reuse": not setup.reuse,
+    }
+    return "; ".join(words for words, applies in parts.items() if applies) or "-"
 
 
 @cameras.command("set")

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from egzsl_daemon.messages.commands import CameraSetup
 from egzsl_daemon.messages.outputs import ViewStatus
 
 CAMERAS_LISTED = 500
@@ -50,7 +51,7 @@ class CameraStatus(msgspec.Struct):
     """Its frames that became dead letters."""
     refused_at: float | None = None
     refusal: str | None = None
-    """Why the last of them did."""
+    """Why the last of them did, or the fault that its sender has reported since."""
 
 
 class Status(msgspec.Struct, kw_only=True):
@@ -91,3 +92,5 @@ class Status(msgspec.Struct, kw_only=True):
     lag: int = 0
     cameras: list[CameraStatus] = []
     """Those of this replica's partitions, up to a limit."""
+    setups: dict[str, CameraSetup] = {}
+    """By camera, on any replica, up to the same limit."""

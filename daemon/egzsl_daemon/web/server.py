@@ -13,6 +13,7 @@ from starlette.routing import BaseRoute, Route
 from egzsl_daemon.addresses import http_address
 from egzsl_daemon.app.daemon import Daemon
 from egzsl_daemon.errors import UserError
+from egzsl_daemon.history.worker import HistoryWorker
 from egzsl_daemon.web.access import BROWSER_RULES, Access, is_loopback
 from egzsl_daemon.web.api.context import Console
 from egzsl_daemon.web.api.routes import console_routes
@@ -57,7 +58,9 @@ class WebServer(Worker):
         sampler = FrameSampler()
         daemon.observers.append(sampler.observe)
         daemon.start(sampler)
-        console = Console(daemon, sampler, LabelProducer(daemon.settings.kafka))
+        past = HistoryWorker(daemon.settings)
+        daemon.start(past)
+        console = Console(daemon, sampler, LabelProducer(daemon.settings.kafka), past)
         app = Starlette(routes=monitoring_routes(daemon) + console_routes(console))
         config = uvicorn.Config(
             Access(app, daemon.folder.token, is_loopback(bound)),

@@ -13,13 +13,23 @@ from starlette.exceptions import HTTPException
 from egzsl_daemon import limits
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.media.decode import open_picture
-from egzsl_daemon.messages.commands import Name, Patch, Relabel, Rollback, SetupParts, Strict, Undo
+from egzsl_daemon.messages.commands import (
+    Box,
+    Name,
+    Patch,
+    Relabel,
+    Rollback,
+    SetupParts,
+    Strict,
+    Undo,
+)
 from egzsl_daemon.messages.labels import parse_command
 from egzsl_daemon.messages.payload import decode_json
 from egzsl_daemon.text import bounded, class_key, class_name
 from egzsl_daemon.training.entries import Position
 from egzsl_daemon.training.shots import kept_picture
 from egzsl_daemon.web.api.context import Call, Console
+from egzsl_daemon.web.api.history import past_frame
 from egzsl_daemon.web.label_producer import Outcome, outcome_of
 
 CONFLICT = 409
@@ -31,12 +41,21 @@ class _Description(Strict, frozen=True):
     background: bool | None = None
 
 
+class _Part(Strict, frozen=True):
+    """Of a past frame, as it was shown."""
+
+    box: Box | None = None
+    region: Annotated[str, msgspec.Meta(max_length=limits.NAME_LENGTH)] = ""
+    object: bool = False
+
+
 class _Sent(Strict, frozen=True):
     positions: Annotated[list[Position], msgspec.Meta(min_length=1)]
     lesson: Name | None = None
 
 
 _description = msgspec.json.Decoder(_Description)
+_part = msgspec.json.Decoder(_Part)
 _sent = msgspec.json.Decoder(_Sent)
 _ids = msgspec.json.Decoder(list[str])
 
@@ -56,16 +75,18 @@ def teach_frame(console: Console, call: Call) -> Position:
         raise BadInputError("this frame came as an embedding, so there is no picture to teach")
     # Cropped here, since the region may have been redrawn since the frame was seen.
     picture = kept_picture(view.picture, view.box)
-    # Objects are answered from all shots alike. A camera's shot would stand for its whole frame.
-    source = {} if view.object else source_headers(view.camera, view.region, view.timestamp)
+    source = {} if view.object else _source(view.camera, view.region, view.timestamp)
     return console.label_producer.write(
         picture, label=label, lesson=_lesson(call), answered=console.answered(view), **source
     )
 
 
-def source_headers(camera: str, region: str, timestamp: int) -> dict[str, str | None]:
-    taken = str(timestamp) if 0 < timestamp < 10**18 else None
-    return {"camera": camera or None, "cropped": region or None, "taken": taken}
+def teach_past(console: Console, call: Call) -> Position:
+    label, part = _label(console, call), decode_json(call.body, _part)
+    frame, picture = past_frame(console, call)
+    source = {} if part.object else _source(frame.camera, part.region, frame.timestamp)
+    shot = kept_picture(picture, part.box)
+    return console.label_producer.write(shot, label=label, lesson=_lesson(call), **source)
 
 
 def teach_name(console: Console, call: Call) -> Position:
@@ -112,6 +133,12 @@ def _label(console: Console, call: Call) -> str:
 
 def _lesson(call: Call) -> str | None:
     return bounded(call.query("lesson", str, ""), "lesson's name") or None
+
+
+def _source(camera: str, region: str, timestamp: int) -> dict[str, str | None]:
+    """An object's shot has none. It would be taken for a view of the camera's whole frame."""
+    taken = str(timestamp) if 0 < timestamp < 10**18 else None
+    return {"camera": camera or None, "cropped": region or None, "taken": taken}
 
 
 def _for_a_person(reason: str) -> str:

@@ -16,6 +16,7 @@ from starlette.responses import PlainTextResponse, Response
 from egzsl_daemon.adaptation.snapshot import Snapshot
 from egzsl_daemon.app.daemon import Daemon
 from egzsl_daemon.errors import BadInputError, UserError
+from egzsl_daemon.history.worker import HistoryWorker
 from egzsl_daemon.kafka.admin import UnavailableError
 from egzsl_daemon.pipeline.loop import Loop
 from egzsl_daemon.pipeline.views import classes_allowed
@@ -33,6 +34,7 @@ class Console:
     daemon: Daemon
     sampler: FrameSampler
     label_producer: LabelProducer
+    past: HistoryWorker
 
     @property
     def loop(self) -> Loop:

@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from egzsl_daemon.media.decode import open_picture, padded, read_views, within
 from egzsl_daemon.messages.commands import Box
 from egzsl_daemon.web.api.context import Call, Console
+from egzsl_daemon.web.api.history import past_frame
 
 SMALLEST_SIDE, LARGEST_SIDE = 32, 1600
 
@@ -30,6 +31,11 @@ def as_seen(console: Console, call: Call) -> Image.Image:
     size = encoder.folder.manifest.image_size
     crop = read_views(view.picture, size, [view.box] if view.box else [])[-1]
     return Image.fromarray(padded(crop, size))
+
+
+def of_the_past(console: Console, call: Call) -> Image.Image:
+    _, picture = past_frame(console, call)
+    return _scaled(call, picture)
 
 
 def of_shot(console: Console, call: Call) -> Image.Image:

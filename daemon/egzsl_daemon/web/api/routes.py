@@ -9,7 +9,7 @@ from starlette.staticfiles import StaticFiles
 
 from egzsl_daemon import limits
 from egzsl_daemon.messages.labels import COMMAND_BYTES
-from egzsl_daemon.web.api import cameras, changes, classes, classify, pictures, stream
+from egzsl_daemon.web.api import cameras, changes, classes, classify, history, pictures, stream
 from egzsl_daemon.web.api.context import Console, Handler, endpoint
 
 STATIC = Path(__file__).parents[1] / "static"
@@ -39,13 +39,17 @@ def console_routes(console: Console) -> list[BaseRoute]:
         get("shots", classes.shots),
         get("sessions", classes.sessions),
         get("nearest", classes.nearest),
+        get("history", history.timeline),
+        get("history/moment", history.moment),
         get("pictures/camera", pictures.of_camera),
         get("pictures/frame", pictures.of_frame),
         get("pictures/seen", pictures.as_seen),
         get("pictures/shot", pictures.of_shot),
+        get("pictures/past", pictures.of_the_past),
         post("classify", classify.photo, limits.MESSAGE_BYTES),
         post("teach/photo", changes.teach_photo, limits.MESSAGE_BYTES),
         post("teach/frame", changes.teach_frame),
+        post("teach/past", changes.teach_past),
         post("teach/name", changes.teach_name),
         post("describe", changes.describe),
         post("command", changes.command),

@@ -9,16 +9,25 @@ import { acceptDrops } from "./parts/upload.js";
 import { cameraPage } from "./views/camera.js";
 import { classPage } from "./views/class.js";
 import { classesPage } from "./views/classes.js";
+import { cameraHistoryPage, historyPage } from "./views/history.js";
 import { livePage } from "./views/live.js";
 import { modelPage } from "./views/model.js";
 import { reviewPage } from "./views/review.js";
 import { lockedPage, startingPage } from "./views/waiting.js";
 
-const TABS = { live: "Live", review: "Review", classes: "Classes", model: "Model" };
+const TABS = {
+  live: "Live",
+  review: "Review",
+  history: "History",
+  classes: "Classes",
+  model: "Model",
+};
 const PAGES = new Map([
   ["live", { tab: "live", draw: livePage }],
   ["camera", { tab: "live", draw: cameraPage }],
   ["review", { tab: "review", draw: reviewPage }],
+  ["history", { tab: "history", draw: historyPage }],
+  ["timeline", { tab: "history", draw: cameraHistoryPage }],
   ["classes", { tab: "classes", draw: classesPage }],
   ["class", { tab: "classes", draw: classPage }],
   ["model", { tab: "model", draw: modelPage }],

@@ -64,6 +64,7 @@ export function shortcuts(signal, actions) {
 const ICONS = {
   live: "M3 8a2 2 0 0 1 2-2h9a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2zM16 11l5-3v8l-5-3",
   review: "M3 13l3-8h12l3 8v5a1 1 0 0 1-1 1H4a1 1 0 0 1-1-1zM3 13h5l1.5 3h5l1.5-3h5",
+  history: "M3 12a9 9 0 1 0 18 0a9 9 0 1 0-18 0M12 7v5l3.5 2",
   classes: "M4 4h7l9 9-7 7-9-9zM8.5 8.5h.01",
   model: "M4 4v16h16M8 15l4-5 3 3 5-7",
   photos: "M4 5h16v14H4zM4 16l5-5 5 5 2-2 4 4M15.5 9h.01",
@@ -73,6 +74,7 @@ const ICONS = {
   plus: "M12 5v14M5 12h14",
   zoom: "M4 10.5a6.5 6.5 0 1 0 13 0a6.5 6.5 0 1 0-13 0M15.5 15.5L20 20",
   back: "M14 6l-6 6 6 6",
+  next: "M10 6l6 6-6 6",
   numbers: "M5 10v4M9.5 6v12M14.5 9v6M19 11v2",
 };
 

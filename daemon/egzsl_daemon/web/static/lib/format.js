@@ -17,4 +17,21 @@ export function when(milliseconds) {
   return date.toLocaleString([], style);
 }
 
+const UNITS = { d: 86_400, h: 3600, min: 60, s: 1 };
+
+/** In its two largest units, such as "4 h 50 min". */
+export function duration(seconds) {
+  const parts = Object.entries(UNITS).map(([unit, size], index, all) => {
+    const within = Math.round(seconds) % (all[index - 1]?.[1] ?? Infinity);
+    return within >= size && `${Math.floor(within / size)} ${unit}`;
+  });
+  const first = parts.findIndex(Boolean);
+  return first < 0
+    ? "under 1 s"
+    : parts
+        .slice(first, first + 2)
+        .filter(Boolean)
+        .join(" ");
+}
+
 export const link = (page, name) => `#/${page}?${new URLSearchParams({ name })}`;

@@ -123,6 +123,12 @@ export async function teachFrames(target, frames, undone) {
   return taught;
 }
 
+/** `part` has the `box` that was shown, and the `region` or `object` that it is. */
+export function teachPast(target, frame, part) {
+  const send = (lesson) => post("teach/past", part, { ...target, ...frame, lesson });
+  return teach([{ name: place({ ...frame, ...part }), label: target.label, send }]);
+}
+
 export async function dismiss(frames, query) {
   const ids = frames.map((frame) => frame.id);
   await post("dismiss", ids, query);

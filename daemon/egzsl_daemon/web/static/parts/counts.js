@@ -20,7 +20,12 @@ export function palette() {
     if (!tones.has(label)) {
       const [usual, taken] = [Math.max(0, classNames().indexOf(label)), [...tones.values()]];
       const ring = Array.from({ length: TONES }, (_, step) => (usual + step) % TONES);
-      tones.set(label, ring.find((tone) => !taken.includes(tone)) ?? ring[0]);
+      // With more classes than colours, those that are met together still differ.
+      const recent = taken.slice(1 - TONES);
+      tones.set(
+        label,
+        ring.find((tone) => !recent.includes(tone)),
+      );
     }
     return tones.get(label);
   };

@@ -53,7 +53,8 @@ export const isCharacter = ({ key }) => /^\S$/u.test(key);
 /** A digit presses its chip. Any other character begins a name, so later digits belong to that. */
 export function typeInto(inside, event) {
   const form = inside.querySelector(".namer");
-  if (!form || !isFree(event) || !isCharacter(event) || event.repeat) return;
+  if (!form || form.closest("[inert]") || !isFree(event) || !isCharacter(event) || event.repeat)
+    return;
   const chip = form.querySelectorAll(".chip")[event.key - 1];
   if (!chip) return form.querySelector("input").focus();
   event.preventDefault();

@@ -4,6 +4,7 @@ import { getPicture } from "../lib/api.js";
 import { h, icon } from "../lib/dom.js";
 
 const KEPT = 300;
+const CROP_SIDE = 224;
 const kept = new Map(); // the addresses of pictures that never change, oldest first
 
 /** Resolves to whether the picture came. If not, the old one stays. */
@@ -44,4 +45,21 @@ function keep(key, blob) {
 export function shotPicture({ shot, pictured = true }, side = 320) {
   const title = "Taught as an embedding, without a picture";
   return pictured ? picture("shot", { shot, side }) : h("span.blank", { title }, icon("numbers"));
+}
+
+/** A part of a loaded picture between bars, as the encoder is given it. */
+export function crop(image, [left, top, right, bottom]) {
+  const canvas = h("canvas.crop", { width: CROP_SIDE, height: CROP_SIDE, "aria-hidden": true });
+  const [x, y] = [left * image.naturalWidth, top * image.naturalHeight];
+  const size = [right * image.naturalWidth - x, bottom * image.naturalHeight - y];
+  const fitted = size.map((side) => (side * CROP_SIDE) / Math.max(...size));
+  const corner = fitted.map((side) => (CROP_SIDE - side) / 2);
+  canvas.getContext("2d").drawImage(image, x, y, ...size, ...corner, ...fitted);
+  return canvas;
+}
+
+/** Lays an element over a part of a picture. */
+export function position(element, [left, top, right, bottom]) {
+  element.style.inset = [top, 1 - right, 1 - bottom, left].map((gap) => `${100 * gap}%`).join(" ");
+  return element;
 }

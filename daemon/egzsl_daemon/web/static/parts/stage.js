@@ -5,11 +5,10 @@ import { heat } from "./anomaly.js";
 import { nameOf } from "./bits.js";
 import { stands } from "./camera.js";
 import { inspect } from "./inspect.js";
-import { load } from "./pictures.js";
+import { crop, load, position } from "./pictures.js";
 
 const SMALLEST = 0.011; // a little over the daemon's limit, for rounding
 const CROWD = 17; // so many regions have no room for their names
-const CROP_SIDE = 192;
 const [CLICK_PIXELS, TAP_PIXELS] = [4, 16]; // a browser takes a shorter stroke for a tap
 
 const clamp = (value, low = 0, high = 1) => Math.min(high, Math.max(low, value));
@@ -24,11 +23,6 @@ function shifted([left, top, right, bottom], from, to) {
   const dx = clamp(to[0] - from[0], -left, 1 - right);
   const dy = clamp(to[1] - from[1], -top, 1 - bottom);
   return [left + dx, top + dy, right + dx, bottom + dy];
-}
-
-export function position(element, [left, top, right, bottom]) {
-  element.style.inset = [top, 1 - right, 1 - bottom, left].map((gap) => `${100 * gap}%`).join(" ");
-  return element;
 }
 
 function outlines(regions) {
@@ -127,17 +121,6 @@ export function stage({ editable, edit, move, pick, toneOf }) {
     return position(h(".thing", { "data-tone": toneOf(answer) }, tag), view.object.box);
   }
 
-  /** A part of the picture between bars, as the encoder is given it. */
-  function crop([left, top, right, bottom]) {
-    const canvas = h("canvas.crop", { width: CROP_SIDE, height: CROP_SIDE, "aria-hidden": true });
-    const [x, y] = [left * image.naturalWidth, top * image.naturalHeight];
-    const size = [right * image.naturalWidth - x, bottom * image.naturalHeight - y];
-    const fitted = size.map((side) => (side * CROP_SIDE) / Math.max(...size));
-    const corner = fitted.map((side) => (CROP_SIDE - side) / 2);
-    canvas.getContext("2d").drawImage(image, x, y, ...size, ...corner, ...fitted);
-    return canvas;
-  }
-
   /** Resolves to whether they show. Answers are never drawn on another frame's picture. */
   async function show({ views, objects: found }) {
     const frame = views[0]?.pictured && views[0].id;
@@ -155,5 +138,5 @@ export function stage({ editable, edit, move, pick, toneOf }) {
   if (editable) element.onpointerdown = press;
   // Not sooner: a tap ends in a click, which would land on the dialog.
   element.onclick = () => clicked && clicked();
-  return { element, toggle, draw, mark, crop, show };
+  return { element, toggle, draw, mark, crop: (box) => crop(image, box), show };
 }

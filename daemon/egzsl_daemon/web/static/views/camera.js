@@ -3,7 +3,7 @@
 import { get, poll, tolerate } from "../lib/api.js";
 import { save } from "../lib/changes.js";
 import { button, fill, h, icon, redraw } from "../lib/dom.js";
-import { place, quoted, when } from "../lib/format.js";
+import { link, place, quoted, when } from "../lib/format.js";
 import { accuracy, COVERS } from "../parts/accuracy.js";
 import { back, empty, heading, panel } from "../parts/bits.js";
 import { isStale, warnings } from "../parts/camera.js";
@@ -25,6 +25,7 @@ export function cameraPage(signal, name) {
   const settings = settingsPanel(patch);
   const add = button("", [icon("plus"), "Add a region"], () => edit(null, NEW_BOX));
   const tools = h(".row", { hidden: true }, picture.toggle, add);
+  const past = h("a.button", { href: link("timeline", name) }, icon("history"), "History");
   const checks = h("");
   const measured = panel("Accuracy", COVERS, checks);
   const body = h(
@@ -95,7 +96,12 @@ export function cameraPage(signal, name) {
 
   // The picture holds still while it is worked on.
   poll(signal, 500, async () => document.querySelector("dialog") || update());
-  return [back("live", "All cameras"), heading(place({ camera: name }), time, tools), absent, body];
+  return [
+    back("live", "All cameras"),
+    heading(place({ camera: name }), time, tools, past),
+    absent,
+    body,
+  ];
 }
 
 function advice({ name, seen, objects }, frame, crowded) {

@@ -6,6 +6,8 @@ import os
 import pytest
 import torch
 from safetensors.torch import save_file
+from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
 
 from egzsl_daemon.encoder.folder import ModelFolder
 from egzsl_daemon.encoder.models import resolve_model
@@ -66,6 +68,16 @@ def test_a_checkpoint_of_open_clips_trainer_is_read(folder):
     loaded = load(folder).model.state_dict()
 
     assert all(torch.equal(loaded[name], tensor) for name, tensor in state.items())
+
+
+def test_a_tokenizer_in_the_folder_spares_the_download(folder):
+    config = json.loads((folder / CONFIG).read_text("utf-8-sig"))
+    named = {"hf_tokenizer_name": "not/online", "tokenizer_kwargs": {"clean": "canonicalize"}}
+    config["model_cfg"]["text_cfg"] |= named
+    (folder / CONFIG).write_text(json.dumps(config))
+    Tokenizer(WordLevel({"?": 0, "van": 7}, "?")).save(str(folder / "tokenizer.json"))
+
+    assert load(folder).tokenizer.encode("van!").ids == [7]
 
 
 def test_a_pickle_that_would_run_code_is_refused(folder, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 
 from egzsl_daemon import limits
-from egzsl_daemon.cli.regions import read_regions
+from egzsl_daemon.cli.regions import read_clock, read_regions
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.messages.commands import Region
 
@@ -57,6 +57,12 @@ def test_boxes_may_be_in_pixels(tmp_path):
 def test_a_mistake_in_the_file_is_named(tmp_path, rows, size, why):
     with pytest.raises(UserError, match=why):
         read(tmp_path, HEADER + rows, size)
+
+
+def test_the_clocks_box_is_read_as_a_regions_is():
+    assert read_clock("0,0,480,54", "1920x1080") == (0, 0, 0.25, 0.05)
+    with pytest.raises(UserError, match=r"--clock: .* not in fractions"):
+        read_clock("0,0,480,54", None)
 
 
 def test_the_limit_is_256(tmp_path):

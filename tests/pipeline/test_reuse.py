@@ -4,7 +4,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 from confluent_kafka import Message
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from egzsl_daemon.encoder.folder import ModelFolder
 from egzsl_daemon.encoder.image import ImageEncoder
@@ -30,8 +30,9 @@ def lot(boxes=SPACES, **options):
     return CameraSetup("a", regions={name: Region(box) for name, box in boxes.items()}, **options)
 
 
-def picture(*taken, noise=3.0):
+def picture(*taken, noise=3.0, time=""):
     frame = PHOTO.copy()
+    ImageDraw.Draw(frame).text((8, 4), time, font_size=16)
     for name in taken:
         frame.paste("lime", tuple(np.multiply(SPACES[name], 2 * frame.size).round().astype(int)))
     levels = np.random.default_rng().normal(np.asarray(frame), noise)
@@ -96,6 +97,16 @@ def test_a_region_within_another_never_waits(stream):
     nested = {f"{name} again": box for name, box in SPACES.items()} | SPACES
     _, changed = stream.send(picture(), picture("0-1", "2-5"), setup=lot(nested))
     assert changed >= {"0-1", "0-1 again", "2-5", "2-5 again"}
+
+
+def test_a_printed_clock_is_no_change_once_its_place_is_given(stream):
+    frames = [picture(time=f"14:02:0{second}") for second in range(3)]
+    setup = lot({"corner": (0, 0, 0.3, 0.3)})
+    assert stream.send(*frames, setup=setup) == [{"", "corner"}] * 3
+
+    setup = lot({"corner": (0, 0, 0.3, 0.3)}, clock=(0, 0, 0.13, 0.07))
+    encoded = stream.send(*frames, picture("1-1"), setup=setup)
+    assert encoded == [{"", "corner"}, set(), set(), {"", "corner"}]
 
 
 def test_a_moved_region_starts_afresh_and_the_others_do_not(stream):

@@ -74,6 +74,7 @@ def _summary(setup: "CameraSetup") -> str:
         f"only {only}": classes,
         f"sensitivity {setup.sensitivity:g}": setup.sensitivity != default.sensitivity,
         f"settles in {setup.settle:g} s": setup.settle != default.settle,
+        "clock": setup.clock,
         "no reuse": not setup.reuse,
     }
     return "; ".join(words for words, applies in parts.items() if applies) or "-"
@@ -113,6 +114,10 @@ def set_camera(
     reuse: Annotated[
         bool, typer.Option(help="Skip the encoder while its scene is unchanged.")
     ] = True,
+    clock: Annotated[
+        str | None,
+        typer.Option(help="Where it prints the time, which is no change of scene.", metavar="BOX"),
+    ] = None,
     sensitivity: Annotated[
         float,
         typer.Option(min=0.25, max=4, help="Above 1, smaller anomalies make a frame unknown."),
@@ -126,7 +131,7 @@ def set_camera(
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
     """Set a camera up, replacing all that was set for it before."""
-    from egzsl_daemon.cli.regions import read_regions
+    from egzsl_daemon.cli.regions import read_clock, read_regions
 
     options.refuse_address_as_name(camera)
     send(
@@ -138,6 +143,7 @@ def set_camera(
         regions=read_regions(region or (), regions, pixels),
         objects=objects,
         reuse=reuse,
+        clock=None if clock is None else read_clock(clock, pixels),
         sensitivity=sensitivity,
         settle=settle,
     )

@@ -11,7 +11,7 @@ from egzsl_daemon import limits
 from egzsl_daemon.cli.files import split_classes
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.media.tables import read_rows
-from egzsl_daemon.messages.commands import Region
+from egzsl_daemon.messages.commands import Box, Region
 from egzsl_daemon.text import bounded, read_text
 
 _SIDES = ("left", "top", "right", "bottom")
@@ -38,6 +38,19 @@ def read_regions(options: Sequence[str], file: Path | None, size: str | None) ->
     listed = [*(_from_file(file, pixels) if file else ()), *map(_from_option, options)]
     if len(listed) > limits.REGIONS:
         raise UserError(f"{len(listed):,} regions are given; a camera may have {limits.REGIONS}")
+    return _checked(listed, pixels)
+
+
+def read_clock(text: str, size: str | None) -> Box:
+    try:
+        left, top, right, bottom = map(float, text.split(","))
+    except ValueError as error:
+        raise UserError(f"--clock takes LEFT,TOP,RIGHT,BOTTOM, not {text!r}") from error
+    given = _Given("--clock", "clock", (left, top, right, bottom), None)
+    return _checked([given], None if size is None else _size(size))["clock"].box
+
+
+def _checked(listed: list[_Given], pixels: Size | None) -> dict[str, Region]:
     regions: dict[str, Region] = {}
     for given in listed:
         try:

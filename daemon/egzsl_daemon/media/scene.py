@@ -1,5 +1,6 @@
 """Whether anything in a camera's picture has changed, and whether it shows anything."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, cast
 
@@ -41,12 +42,15 @@ class Scene:
     cells: Pixels
 
     @classmethod
-    def of(cls, picture: Image.Image, box: Box | None = None) -> Self:
+    def of(cls, picture: Image.Image, box: Box | None = None, ignored: Sequence[Box] = ()) -> Self:
         area = left, top, right, bottom = area_of(picture, box)
         width, height = right - left, bottom - top
         cell = max(_LEAST_CELL, max(width, height) / _CELLS)
         grid = max(1, round(width / cell)), max(1, round(height / cell))
-        return cls(np.asarray(picture.resize(grid, Image.Resampling.BOX, area, reducing_gap=2)))
+        cells = np.array(picture.resize(grid, Image.Resampling.BOX, area, reducing_gap=2))
+        if ignored:
+            cells[touched(cells, box or (0, 0, 1, 1), ignored)] = 0
+        return cls(cells)
 
     def differs_from(self, other: "Scene", ignoring: Mask | None = None) -> bool:
         if self.cells.shape != other.cells.shape:
@@ -64,6 +68,19 @@ class Scene:
         sums = np.zeros((change.shape[0] + 1, change.shape[1] + 1, 3), np.int32)
         change.cumsum(0, np.int32).cumsum(1, out=sums[1:, 1:])
         return any(_largest_mean(sums, side) > tolerance for side, tolerance in squares)
+
+
+def touched(cells: Pixels, box: Box, others: Sequence[Box]) -> Mask:
+    """Which of a box's cells the others touch, or all but touch, since compression smears."""
+    rows, columns = cells.shape[:2]
+    corners = (np.reshape(others, (-1, 2, 2)) - box[:2]) / np.subtract(box[2:], box[:2])
+    corners = corners * (columns, rows) + [[-0.5], [0.5]]
+    starts = np.floor(corners[:, 0]).clip(0, (columns, rows)).astype(int)
+    ends = np.ceil(corners[:, 1]).clip(0, (columns, rows)).astype(int)
+    mask, inside = np.zeros((rows, columns), bool), (starts < ends).all(axis=1)
+    for (left, top), (right, bottom) in zip(starts[inside], ends[inside], strict=True):
+        mask[top:bottom, left:right] = True
+    return mask
 
 
 def _largest_mean(sums: NDArray[np.int32], side: int) -> float:

@@ -108,6 +108,12 @@ class CameraSetup(Op, frozen=True, tag="camera"):
     """Find the things that differ from its background, and follow them."""
     settle: Seconds = SETTLE_SECONDS
     """How long a new label must hold before it raises an event."""
+    clock: Box | None = None
+    """Where it prints the time on its picture. A change there is no change of scene."""
+
+    def __post_init__(self) -> None:
+        if self.clock:
+            _check_box(self.clock)
 
 
 class RegionParts(Strict, frozen=True):
@@ -127,6 +133,11 @@ class SetupParts(Strict, frozen=True):
     sensitivity: Sensitivity | UnsetType = UNSET
     objects: bool | UnsetType = UNSET
     settle: Seconds | UnsetType = UNSET
+    clock: Box | UnsetType | None = UNSET
+
+    def __post_init__(self) -> None:
+        if self.clock:
+            _check_box(self.clock)
 
 
 class Patch(Op, frozen=True):

@@ -5,10 +5,7 @@ A view is compared with its last encoded picture, not the frame before, so a slo
 
 import zlib
 
-import numpy as np
-
-from egzsl_daemon.arrays import Floats, Mask
-from egzsl_daemon.media.decode import Box
+from egzsl_daemon.media.scene import touched
 from egzsl_daemon.pipeline.view_cache import Encoded
 from egzsl_daemon.pipeline.views import View
 
@@ -49,19 +46,8 @@ def _own_part_changed(view: View, encoded: Encoded, views: list[View]) -> bool:
     """The boxes of parking spaces overlap, so one car changes a strip of each neighbour too."""
     if view.box is None or view.scene is None:
         return True
-    others = np.array([each.box for each in views if each.box])
-    return view.differs_from(encoded, _fringe(view.box, others, view.scene.cells.shape[1::-1]))
-
-
-def _fringe(box: Box, others: Floats, grid: tuple[int, ...]) -> Mask:
-    """The cells of a box that others touch. One that holds its centre watches the same thing."""
-    corner, size = np.array(box[:2]), np.subtract(box[2:], box[:2])
-    starts, ends = (others[:, :2] - corner) / size, (others[:, 2:] - corner) / size
-    beside = ((starts > 0.5) | (ends < 0.5)).any(axis=1)
-    # Half a cell more, since compression smears an edge.
-    starts = np.floor(starts[beside] * grid - 0.5).clip(0, grid).astype(int)
-    ends = np.ceil(ends[beside] * grid + 0.5).clip(0, grid).astype(int)
-    fringe, touching = np.zeros(grid[::-1], bool), (starts < ends).all(axis=1)
-    for (left, top), (right, bottom) in zip(starts[touching], ends[touching], strict=True):
-        fringe[top:bottom, left:right] = True
-    return fringe
+    # A box that holds this one's centre watches the same thing, and is no neighbour.
+    x, y = (view.box[0] + view.box[2]) / 2, (view.box[1] + view.box[3]) / 2
+    boxes = (each.box for each in views if each.box)
+    neighbours = [box for box in boxes if not (box[0] <= x <= box[2] and box[1] <= y <= box[3])]
+    return view.differs_from(encoded, touched(view.scene.cells, view.box, neighbours))

@@ -78,10 +78,10 @@ class View:
 
 def decode_views(job: Job, data: bytes, size: int, cache: ViewCache) -> list[View]:
     """The whole frame comes first. Only those that seem to have changed are cropped."""
-    boxes = job.boxes
+    boxes, clock = job.boxes, [job.setup.clock] if job.setup and job.setup.clock else []
     with decoded_for(data, size, list(boxes.values())) as picture:
         views = [
-            View(job, region, box, Scene.of(picture, box))
+            View(job, region, box, Scene.of(picture, box, clock))
             for region, box in {WHOLE: None, **boxes}.items()
         ]
         for view in views if job.may_reuse else ():

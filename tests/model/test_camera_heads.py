@@ -116,3 +116,16 @@ def test_a_pause_or_another_camera_begins_a_visit():
 @pytest.mark.parametrize(("fitted", "rows"), [((224, 224), 14), ((224, 126), 8), ((224, 2), 2)])
 def test_the_bars_of_a_wide_picture_have_no_patches(fitted, rows):
     assert inside_bars(*fitted, 224, 14).sum(axis=0).tolist() == [rows] * 14
+
+
+def test_a_reused_view_is_judged_once_and_forgotten_with_its_patches():
+    world = PatchWorld()
+    world.add_shots(0, "gate", 0)
+    head, (x, view) = world.lesson().cameras.by_camera["gate"], world.view("gate", 0)
+
+    first = head.judge(x, view.patches)
+
+    assert head.judge(x.copy(), view.patches) is first
+    assert (first.near, head.judge(-x, view.patches).near) == (True, False)
+    del view
+    assert not head._judged

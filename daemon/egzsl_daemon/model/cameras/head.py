@@ -8,6 +8,7 @@ have seen no shot, and the foreground's patches, which leave the scene out.
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -88,8 +89,16 @@ class CameraHead:
             trial = Trial.ranked(experts, self.labels, PRIOR)
             self.stacking_weights = fit_stacking_weights(PRIOR, len(self.classes), [trial])
         self.held_out_logits: Floats = experts @ self.stacking_weights
+        self._judged = WeakKeyDictionary[Patches, tuple[Floats, Judgement]]()
 
     def judge(self, x: Floats, patches: Patches) -> Judgement:
+        """A reused view brings the same patches again, and is judged only once."""
+        judged = self._judged.get(patches)
+        if judged is None or not np.array_equal(judged[0], x):
+            judged = self._judged[patches] = x.copy(), self._judge(x, patches)
+        return judged[1]
+
+    def _judge(self, x: Floats, patches: Patches) -> Judgement:
         tokens, frame = patches.tokens(), x[None]
         distances = self._references.bank.distances(tokens)
         pooled, by_name = foreground(tokens, distances), self._by_name(frame)

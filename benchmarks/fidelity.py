@@ -21,10 +21,10 @@ from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import cache_path, resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
-from egzsl_daemon.media.decode import read_pixels, to_pixels
+from egzsl_daemon.media.decode import decoded_for, read_pixels, to_pixels
 from egzsl_daemon.media.scene import Scene
+from egzsl_daemon.pipeline.reuse import REFRESH_FRAMES
 
-REFRESH_SECONDS = 1
 FULL_HD = (1920, 1080)
 WIDE = (640, 360)
 
@@ -109,15 +109,18 @@ def report_images(encoders, folder, most, wide):
 
 def report_clip(encoders, path, most):
     with av.open(path) as video:
-        frames = [(frame.time, jpeg(frame.to_image())) for frame in video.decode(video=0)]
+        frames = [jpeg(frame.to_image()) for frame in video.decode(video=0)]
     encoded, reused = [], []
-    last_time, last_scene = -np.inf, None
-    for time, file in frames:
-        scene = Scene.of(read_pixels(file, encoders.size))
-        if time - last_time >= REFRESH_SECONDS or scene.differs_from(last_scene):
-            last_time, last_scene = time, scene
+    last_scene, reuses = None, 0
+    for file in frames:
+        with decoded_for(file, encoders.size, []) as picture:
+            scene = Scene.of(picture)
+        # As for a camera that has the longest time between refreshes.
+        if last_scene is None or reuses >= 2 * REFRESH_FRAMES or scene.differs_from(last_scene):
+            last_scene, reuses = scene, 0
             encoded.append(file)
         else:
+            reuses += 1
             reused.append((encoded[-1], file))
 
     def compare(pairs):

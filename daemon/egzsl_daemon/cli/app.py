@@ -14,6 +14,7 @@ from egzsl_daemon.cli.console import console
 from egzsl_daemon.cli.demo import demo
 from egzsl_daemon.cli.export import export
 from egzsl_daemon.cli.history import history
+from egzsl_daemon.cli.notify import notify
 from egzsl_daemon.cli.publish import publish
 from egzsl_daemon.cli.run import run
 from egzsl_daemon.cli.status import status
@@ -52,6 +53,7 @@ for command in (
     teach,
     classify,
     watch,
+    notify,
     history,
     status,
     topics,

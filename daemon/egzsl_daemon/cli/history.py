@@ -1,47 +1,33 @@
 """`egzsl-daemon history`"""
 
 import difflib
-import functools
 import time
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from egzsl_daemon.cli import options
+from egzsl_daemon.cli.site import Site, site_options
 from egzsl_daemon.cli.terminal import local_time, print_json, say, warn
 from egzsl_daemon.errors import UserError
 
 if TYPE_CHECKING:
     from egzsl_daemon.history.queries import History, Interval, Query
-    from egzsl_daemon.kafka.config import KafkaConfig
 
 TABLE_ROWS, FILE_ROWS = 100, 10_000
 STALE_SECONDS = 10
-
-
-class _Site(NamedTuple):
-    kafka: "KafkaConfig"
-    embedded: bool
-    """Its broker lives in the daemon, so the daemon's index is all that there is."""
-
-
-@functools.wraps(options.kafka_options)
-def _site(**values: Any) -> _Site:
-    if embedded := values["brokers"] == "embedded":
-        values["brokers"] = None
-    return _Site(options.kafka_options(**values), embedded)
 
 
 def _option(help: str, metavar: str) -> Any:
     return typer.Option(help=help, metavar=metavar)
 
 
-@options.using(_site)
+@options.using(site_options)
 def history(
-    site: _Site,
+    site: Site,
     at: Annotated[
         str | None, _option("Such as 'yesterday 14:02', for that minute.", "TIME")
     ] = None,
@@ -116,7 +102,7 @@ def _range(at: str | None, since: str | None, until: str | None) -> tuple[int, i
     return first, last
 
 
-def _catch_up(site: _Site, folder: Path, index: "History") -> None:
+def _catch_up(site: Site, folder: Path, index: "History") -> None:
     """Read the topics on into the index, unless a daemon on this machine is keeping it."""
     import sqlite3
 
@@ -150,11 +136,10 @@ def _catch_up(site: _Site, folder: Path, index: "History") -> None:
         warn(f"The index last caught up with the topics at {local_time(fresh / 1000)}.")
 
 
-def _save_picture(site: _Site, folder: Path, index: "History", query: "Query", to: Path) -> None:
+def _save_picture(site: Site, folder: Path, index: "History", query: "Query", to: Path) -> None:
     from egzsl_daemon.history.pictures import Pictures
 
-    if site.embedded:
-        raise UserError("--picture reads from Kafka; give --brokers the address that `run` logs")
+    site.require_broker()
     pictures = Pictures(site.kafka, folder)
     # A kept picture of the event is the next best thing to the frame of that very time.
     settling = (each.frame for each in reversed(index.intervals(query, TABLE_ROWS)))

@@ -22,7 +22,7 @@ def watch(
     kafka: "KafkaConfig",
     camera: Annotated[str | None, typer.Option(help="Only this camera.", metavar="NAME")] = None,
     events: Annotated[
-        bool, typer.Option("--events", help="Settled labels, statuses and model changes only.")
+        bool, typer.Option("--events", help="Settled labels, statuses, objects and the model.")
     ] = False,
     start_from: Annotated[StartFrom, typer.Option("--from", help="Where to start.")] = "latest",
     count: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
@@ -68,10 +68,18 @@ def _describe(item: dict[str, Any]) -> str:
     if item.get("type") == "model":
         return "{replica}  model {model_version} ({reason}) {detail}".format_map(item)
     place = "/".join(filter(None, (item["camera"] or "-", item.get("region"))))
+    if item.get("type") == "object":
+        zones = f" in {', '.join(item['zones'])}" if item["zones"] else ""
+        return f"{place}  {_track(item)} {item['phase']}{zones}"
     if item.get("type") in ("label", "status"):
         return f"{place}  {item['previous'] or 'unknown'} -> {_name(item)}"
     regions = (f"[{each['region']}: {_answer(each)}]" for each in item.get("regions", ()))
-    return "  ".join(filter(None, (place, _answer(item), *regions, item.get("file"))))
+    objects = (f"({_track(each)})" for each in item.get("objects", ()))
+    return "  ".join(filter(None, (place, _answer(item), *regions, *objects, item.get("file"))))
+
+
+def _track(item: dict[str, Any]) -> str:
+    return f"{_name(item)} #{item['track'] % 1000:03}"
 
 
 def _answer(item: dict[str, Any]) -> str:

@@ -107,9 +107,7 @@ class PastFrames:
                 yield self._consumer
             except KafkaException as error:
                 self._topic_id = ""
-                raise UnavailableError(
-                    f"cannot read {self._topic.name}: {reason(error)}"
-                ) from error
+                raise UnavailableError(f"cannot read a frame: {reason(error)}") from error
             finally:
                 self._consumer.unassign()
 

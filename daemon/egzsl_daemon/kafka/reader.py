@@ -56,10 +56,10 @@ def timestamp(message: Message) -> int:
 
 def json_values(messages: list[Message], shape: type[Value]) -> Iterator[Value]:
     """Records of another shape are someone else's, and are left out."""
-    decode = msgspec.json.Decoder(shape).decode
+
     for message in messages:
         try:
-            value = decode(message.value() or b"")
+            value = msgspec.json.decode(message.value() or b"", type=shape)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             continue
         yield value

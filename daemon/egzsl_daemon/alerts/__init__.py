@@ -1,0 +1,1 @@
+"""Turns events into alerts, and delivers them."""

@@ -1,6 +1,7 @@
 """The console's API on a running daemon: its guards, and its changes."""
 
 import io
+import socket
 
 import httpx
 import numpy as np
@@ -11,6 +12,7 @@ from egzsl_daemon import limits
 from egzsl_daemon.pipeline.cameras import Camera
 from egzsl_daemon.web.api.cameras import freshness
 from egzsl_daemon.web.api.routes import console_routes
+from egzsl_daemon.web.server import listen
 from support.console import Api, halves, strongest_colour
 from support.pictures import photo, to_bytes
 from support.rig import Rig, headers, until
@@ -66,6 +68,13 @@ def test_every_response_keeps_other_sites_out(daemon, stranger, path):
     assert response.headers["cache-control"] == "no-store"
     assert not [name for name in response.headers if name.startswith("access-control")]
     assert daemon.token not in response.text
+
+
+def test_a_connection_sends_small_answers_without_delay():
+    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        connection, _ = listener.accept()
+        with connection:
+            assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_a_foreign_host_is_refused_even_with_the_token(api):
@@ -162,6 +171,7 @@ def test_a_camera_that_sends_embeddings_has_an_answer_and_no_picture(rig, api):
     assert "no picture" in api.post("teach/frame", label="x", frame=view["id"]).text
     region = {"op": "patch", "camera": "edge", "set": {"regions": {"a": {"box": [0, 0, 1, 1]}}}}
     assert "sends embeddings" in api.post("command", region).text
+    assert "no objects" in api.post("command", region | {"set": {"objects": True}}).text
 
 
 @pytest.mark.parametrize(

@@ -226,6 +226,20 @@ def test_many_cameras_are_told_apart_and_back_returns_to_the_same_page(fleet, ei
     expect(either.locator("dialog")).to_have_count(0)
 
 
+def test_live_fetches_a_picture_only_when_its_tile_comes_near(fleet, phone):
+    for number in range(9):
+        fleet.film(f"aisle-{number}", photo("red"))
+    open_console(phone, fleet.first)
+    phone.get_by_placeholder("Find a camera").fill("aisle")
+    tiles = phone.locator(".tile")
+    expect(tiles).to_have_count(9)
+    expect(tiles.first.locator("img[src]")).to_be_visible()
+    expect(tiles.last.locator(".pill")).to_be_visible()
+    expect(tiles.last.locator("img[src]")).to_have_count(0)
+    tiles.last.scroll_into_view_if_needed()
+    expect(tiles.last.locator("img[src]")).to_be_visible()
+
+
 def test_a_frozen_daemon_looks_offline_until_it_thaws(fleet, page):
     open_console(page, fleet.second)
     expect(page.locator(".dot.good, .dot.warn")).to_be_visible()

@@ -42,17 +42,23 @@ def monitoring_routes(daemon: Daemon) -> list[BaseRoute]:
     ]
 
 
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise UserError(
+            f"cannot listen on {host}:{port} ({error.strerror}); choose another with --http"
+        ) from error
+    # Connections inherit it. Without it, a body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
 class WebServer(Worker):
     def __init__(self, daemon: Daemon) -> None:
         super().__init__("web")
-        host, port = daemon.settings.http
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            self._socket = socket.create_server((host, port), family=family)
-        except OSError as error:
-            raise UserError(
-                f"cannot listen on {host}:{port} ({error.strerror}); choose another with --http"
-            ) from error
+        self._socket = listen(*daemon.settings.http)
         bound, port = self._socket.getsockname()[:2]
         self.address = http_address(bound, port)
         sampler = FrameSampler()

@@ -11,6 +11,7 @@ from egzsl_daemon.web.api.context import Call, Console
 from egzsl_daemon.web.api.history import past_frame
 
 SMALLEST_SIDE, LARGEST_SIDE = 32, 1600
+SPARE = 1.5
 
 
 def of_camera(console: Console, call: Call) -> Image.Image:
@@ -53,4 +54,6 @@ def _scaled(call: Call, file: bytes | None, box: Box | None = None) -> Image.Ima
         width, height = picture.size
         corner = math.floor(left * width), math.floor(top * height)
         picture = picture.crop((*corner, math.ceil(right * width), math.ceil(bottom * height)))
-    return within(picture, side)
+    # Scaling costs more than decoding and encoding together, and the browser scales it anyway.
+    near_enough = max(picture.size) <= SPARE * side
+    return picture if near_enough else within(picture, side, Image.Resampling.BILINEAR)

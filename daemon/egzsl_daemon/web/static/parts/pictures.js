@@ -4,8 +4,18 @@ import { getPicture } from "../lib/api.js";
 import { h, icon } from "../lib/dom.js";
 
 const KEPT = 300;
+const NEAR_PIXELS = 200;
 const CROP_SIDE = 224;
 const kept = new Map(); // the addresses of pictures that never change, oldest first
+
+/** The device's pixels across an element. */
+export const widthOf = (element) => Math.round(element.clientWidth * devicePixelRatio);
+
+/** Whether an element is in view, or soon could be. */
+export function isNear(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > -NEAR_PIXELS && top < innerHeight + NEAR_PIXELS;
+}
 
 /** Resolves to whether the picture came. If not, the old one stays. */
 export async function load(image, kind, query) {

@@ -5,7 +5,7 @@ import { heat } from "./anomaly.js";
 import { nameOf } from "./bits.js";
 import { stands } from "./camera.js";
 import { inspect } from "./inspect.js";
-import { crop, load, position } from "./pictures.js";
+import { crop, load, position, widthOf } from "./pictures.js";
 
 const SMALLEST = 0.011; // a little over the daemon's limit, for rounding
 const CROWD = 17; // so many regions have no room for their names
@@ -124,7 +124,7 @@ export function stage({ editable, edit, move, pick, toneOf }) {
   /** Resolves to whether they show. Answers are never drawn on another frame's picture. */
   async function show({ views, objects: found }) {
     const frame = views[0]?.pictured && views[0].id;
-    const side = isCrowded() ? 1600 : 1280;
+    const side = Math.max(isCrowded() ? 1600 : 960, widthOf(element.parentNode)); // for crops too
     if (frame && frame !== shownId && !(await load(image, "frame", { frame, side }))) return false;
     objects = found ?? [];
     fill(heats, !isCrowded() && views.map(heatOf));

@@ -6,7 +6,7 @@ import { anomalyFigure } from "../parts/anomaly.js";
 import { empty, heading, nameOf, pager, panel, searchField } from "../parts/bits.js";
 import { isStale, liveAnswer, warnings } from "../parts/camera.js";
 import { counts, palette } from "../parts/counts.js";
-import { load } from "../parts/pictures.js";
+import { isNear, load, widthOf } from "../parts/pictures.js";
 
 const SEARCH_FROM = 9;
 const EVENTS = 14;
@@ -63,9 +63,10 @@ function tile(name, toneOf) {
     const [frame, ...regions] = camera.views;
     const waiting = camera.refused ? "No usable frame" : "Waiting for a frame";
     const note = frame ? !frame.pictured && "Sends embeddings, not pictures" : waiting;
-    if (frame?.pictured && frame.id !== shownId)
-      await load(image, "camera", { camera: name, side: 640 });
-    shownId = frame?.id;
+    // Each picture costs the daemon a decoding, so those that are out of sight wait.
+    const due = frame?.pictured && frame.id !== shownId && isNear(element);
+    if (due && (await load(image, "camera", { camera: name, side: widthOf(element) })))
+      shownId = frame.id;
     redraw(cover, note, () => note && [icon(frame ? "numbers" : "live"), note]);
     // The counts say more than the whole picture's answer, which may never have been taught.
     const regionCounts = !regions.length && counts(camera.region_counts, toneOf);

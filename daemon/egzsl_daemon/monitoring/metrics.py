@@ -12,11 +12,11 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from egzsl_daemon.messages.outputs import AnswerStatus
-from egzsl_daemon.monitoring.labels import OTHER_CLASSES, label_value
+from egzsl_daemon.monitoring.labels import ClassSeries
+from egzsl_daemon.monitoring.objects import ObjectMetrics
 
-CLASS_SERIES = 200
 FRAME_STAGES = ("parse", "decode", "encode", "classify", "publish", "evolve")
-STAGES = (*FRAME_STAGES, "teach", "checkpoint")
+STAGES = (*FRAME_STAGES, "objects", "teach", "checkpoint")
 
 
 class BatchHistogram(Collector):
@@ -64,7 +64,9 @@ class Metrics:
         self._answers = counter(
             "answers", "Frames answered with each status.", "status", get_args(AnswerStatus)
         )
-        self._predictions = counter("predictions", "Frames answered with each class.", "class")
+        self._predictions = ClassSeries(
+            counter("predictions", "Frames answered with each class.", "class")
+        )
         self._steps = counter("evolution_steps", "Micro-batch steps of evolution.")
         self._seen = counter("evolution_seen_frames", "Frames that evolution looked at.")
         self._kept = counter("evolution_kept_frames", "Frames that evolution learned from.")
@@ -80,7 +82,7 @@ class Metrics:
         )
         self.registry.register(self.latency)
         self.registry.register(self.confidence)
-        self._class_series: dict[str, Counter] = {}
+        self.objects = ObjectMetrics(self.registry)
         self.frames = self.skipped = self.seen = self.kept = 0
 
     @contextmanager
@@ -103,7 +105,7 @@ class Metrics:
         for (status, label), count in answers.items():
             statuses[status] += count
             if label is not None:
-                self._series_of(label).inc(count)
+                self._predictions.of(label).inc(count)
         for status, count in statuses.items():
             self._answers.labels(status).inc(count)
 
@@ -113,10 +115,3 @@ class Metrics:
         self._steps.inc(steps)
         self._seen.inc(seen)
         self._kept.inc(kept)
-
-    def _series_of(self, label: str) -> Counter:
-        if label not in self._class_series:
-            if len(self._class_series) >= CLASS_SERIES:
-                return self._predictions.labels(OTHER_CLASSES)
-            self._class_series[label] = self._predictions.labels(label_value(label))
-        return self._class_series[label]

@@ -9,6 +9,7 @@ from egzsl_daemon.adaptation.state import LearningBatch
 from egzsl_daemon.arrays import Floats, Mask
 from egzsl_daemon.messages.outputs import AnswerStatus
 from egzsl_daemon.model.answers import Answers
+from egzsl_daemon.model.base_classifier import BaseClassifier
 from egzsl_daemon.model.cameras.patches import CameraView
 from egzsl_daemon.pipeline.objects import FrameObjects
 from egzsl_daemon.pipeline.views import Job, View, classes_allowed
@@ -31,12 +32,19 @@ class Batch:
 
     def for_learning(self, topic_id: str) -> LearningBatch:
         shown = [
-            (row, view) for row, view in enumerate(self.views) if self.statuses[row] != "blank"
+            (row, view)
+            for row, view in enumerate(self.views)
+            if self.statuses[row] != "blank" and not self._is_backdrop(row)
         ]
         views = [(row, v.job.partition, v.job.offset, v.name) for row, v in shown if not v.reused]
         reused = [row for row, view in shown if view.reused]
         frames = [(job.partition, job.offset) for job in self.jobs]
         return LearningBatch(topic_id, frames, views, self.x, self.answers, reused)
+
+    def _is_backdrop(self, row: int) -> bool:
+        """Where the classes name objects, a whole yard is no example of the person in it."""
+        view = self.views[row]
+        return view.job.picture is not None and view.box is None and not self.answers.by_camera[row]
 
 
 def classify(snapshot: Snapshot, jobs: list[Job], views: list[View], x: Floats) -> Batch:
@@ -51,12 +59,17 @@ def classify(snapshot: Snapshot, jobs: list[Job], views: list[View], x: Floats) 
     for row in np.flatnonzero(blank) if base.class_ids else ():
         blank[row] = not base.has_shot_like(x[row], answers.top[row, 0])
     answers = replace(answers, known=answers.known & ~blank)
+    labels, statuses = outcomes(base, answers)
+    for row in np.flatnonzero(blank):
+        statuses[row] = "blank"
+    return Batch(jobs, snapshot, views, x, allowed, answers, labels, statuses)
+
+
+def outcomes(base: BaseClassifier, answers: Answers) -> tuple[list[str | None], list[AnswerStatus]]:
     classes = base.training_set.classes
     labels = [
         classes[top[0]].name if known else None
         for top, known in zip(answers.top[:, :1].tolist(), answers.known.tolist(), strict=True)
     ]
-    statuses = np.select(
-        [blank, answers.known, answers.background], ["blank", "known", "background"], "unknown"
-    )
-    return Batch(jobs, snapshot, views, x, allowed, answers, labels, statuses.tolist())
+    statuses = np.select([answers.known, answers.background], ["known", "background"], "unknown")
+    return labels, statuses.tolist()

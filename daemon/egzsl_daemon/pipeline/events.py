@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 from egzsl_daemon.messages.commands import SETTLE_SECONDS
-from egzsl_daemon.messages.outputs import LabelEvent, StatusEvent, ViewStatus, encode
+from egzsl_daemon.messages.outputs import LabelEvent, ObjectEvent, StatusEvent, ViewStatus, encode
 from egzsl_daemon.messages.record import Record
 from egzsl_daemon.pipeline.cameras import WHOLE, Camera, Cameras
 from egzsl_daemon.pipeline.certainty import certainties
@@ -63,9 +63,9 @@ def settled_events(batch: Batch, origin: Origin) -> Iterator[Record]:
             "group": origin.group,
         }
         if relabelled:
-            yield _record(LabelEvent(previous=previous, **facts), origin)
+            yield event_record(LabelEvent(previous=previous, **facts), origin)
         else:
-            yield _record(StatusEvent(previous=previous_status, **facts), origin)
+            yield event_record(StatusEvent(previous=previous_status, **facts), origin)
 
 
 def silence_event(camera: Camera, origin: Origin) -> Record:
@@ -82,8 +82,8 @@ def silence_event(camera: Camera, origin: Origin) -> Record:
         model=origin.model,
         group=origin.group,
     )
-    return _record(event, origin)
+    return event_record(event, origin)
 
 
-def _record(event: LabelEvent | StatusEvent, origin: Origin) -> Record:
+def event_record(event: LabelEvent | StatusEvent | ObjectEvent, origin: Origin) -> Record:
     return Record(origin.topics.events.name, key_of(event.camera), encode(event))

@@ -10,6 +10,7 @@ from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.kafka.consumer import FrameConsumer
 from egzsl_daemon.kafka.end_offsets import EndOffsets
 from egzsl_daemon.kafka.producer import ReliableProducer
+from egzsl_daemon.messages.outputs import ObjectEvent
 from egzsl_daemon.messages.record import Record
 from egzsl_daemon.monitoring.dead_letters import DeadLetters
 from egzsl_daemon.monitoring.metrics import Metrics
@@ -19,7 +20,8 @@ from egzsl_daemon.pipeline.classify import Batch, classify
 from egzsl_daemon.pipeline.counting import count_batch
 from egzsl_daemon.pipeline.decode_queue import DecodeQueue, Reject
 from egzsl_daemon.pipeline.embed import embed
-from egzsl_daemon.pipeline.events import note_arrivals, settled_events, silence_event
+from egzsl_daemon.pipeline.events import event_record, note_arrivals, settled_events, silence_event
+from egzsl_daemon.pipeline.following import Follower
 from egzsl_daemon.pipeline.predictions import Origin, predictions
 from egzsl_daemon.pipeline.silence import SilenceDetector
 from egzsl_daemon.settings import Settings
@@ -65,6 +67,7 @@ class Loop:
             encoder, self.cameras, settings.max_lag, settings.reuse
         )
         self._origin = Origin(kafka.topics, encoder.folder.manifest.name, kafka.group)
+        self._follower = Follower(encoder, self._origin, metrics.objects)
         self._dead_letters = DeadLetters(kafka.topics, kafka.topics.frames, metrics)
         self.producer.on_unfit = self._dead_letters.instead_of
         self._checkpoints = CheckpointPolicy(settings.checkpoint_seconds)
@@ -96,12 +99,19 @@ class Loop:
                 x = embed(decoded.views, self._encoder, queue.cache, patches)
             with timing("classify"):
                 batch = classify(snapshot, decoded.jobs, decoded.views, x)
+            with timing("objects"):
+                followed = self._follower.follow(decoded.jobs, snapshot)
+                batch.objects.update(followed.frames)
             with timing("publish"):
-                receipt = producer.send(self._outputs(batch, decoded.rejects))
+                receipt = producer.send(self._outputs(batch, followed.events, decoded.rejects))
                 consumer.answered(receipt, decoded.next_offsets())
                 count_batch(batch, self._metrics)
                 for observe in self._observers:
                     observe(batch)
+            if followed.ended:
+                self._adaptation.learn(
+                    followed.for_learning(snapshot.classifier, consumer.topic_id)
+                )
             self._adaptation.learn(batch.for_learning(consumer.topic_id))
             self._checkpoints.unsaved_frames = True
         producer.pump(IDLE_SECONDS if held_up else 0)
@@ -114,13 +124,19 @@ class Loop:
         self._finished = True
         self._queue.close()
 
-    def _outputs(self, batch: Batch, rejects: list[Reject]) -> Iterator[Record]:
+    def _outputs(
+        self, batch: Batch, objects: list[ObjectEvent], rejects: list[Reject]
+    ) -> Iterator[Record]:
         yield from predictions(batch, self._origin)
         yield from self._noted(note_arrivals(batch.jobs, rejects, self.cameras, self._origin))
         yield from self._noted(settled_events(batch, self._origin))
+        yield from self._object_events(objects)
         for reject in (each for each in rejects if not each.reported):
             copy = reject.value if self._settings.dead_letter_copies else None
             yield self._dead_letters.record(reject.partition, reject.offset, reject.error, copy)
+
+    def _object_events(self, events: list[ObjectEvent]) -> list[Record]:
+        return self._noted(event_record(event, self._origin) for event in events)
 
     def _noted(self, events: Iterable[Record]) -> list[Record]:
         self._recent_events += (noted := list(events))
@@ -131,6 +147,8 @@ class Loop:
         owned = self.consumer.partitions
         silent = self._silence.newly_silent(owned, self._queue.backlog.waited())
         self.producer.send(self._noted(silence_event(camera, self._origin) for camera in silent))
+        setups = self._adaptation.snapshot.trained.label_state.cameras
+        self.producer.send(self._object_events(self._follower.tend(setups)))
         if self._checkpoints.is_due(self._adaptation.snapshot, self.cameras.changes):
             self._checkpoint(owned, final=set())
         expired, events = self.consumer.expired, tuple(self._recent_events)
@@ -155,6 +173,7 @@ class Loop:
     def _release(self, partitions: set[int]) -> None:
         if partitions and not self._finished:
             self._queue.abandon(partitions)
+            self.producer.send(self._object_events(self._follower.release(partitions)))
             self._checkpoint(partitions, final=partitions)
             self._adaptation.wait()
             self.producer.flush(FLUSH_SECONDS)

@@ -1,5 +1,6 @@
 """The predictions for a batch."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from egzsl_daemon.messages.outputs import Prediction, Ranked, RegionAnswer, enco
 from egzsl_daemon.messages.record import Record
 from egzsl_daemon.pipeline.cameras import WHOLE
 from egzsl_daemon.pipeline.classify import Batch
+from egzsl_daemon.pipeline.objects import FrameObjects
 from egzsl_daemon.pipeline.views import Job
 
 
@@ -61,7 +63,17 @@ def predictions(batch: Batch, origin: Origin) -> Iterator[Record]:
                 answer = RegionAnswer(view.region, label, status, score, top, view.reused, anomaly)
                 prediction.regions = [*(prediction.regions or ()), answer]
             index += 1
+        if objects := batch.objects.get((job.partition, job.offset)):
+            _add_objects(prediction, objects)
         yield Record(destination, key_of(frame.camera), encode(prediction))
+
+
+def _add_objects(prediction: Prediction, objects: FrameObjects) -> None:
+    prediction.objects = [found.answer for found in objects.found]
+    prediction.objects_cut = objects.cut
+    for region in prediction.regions or ():
+        inside = (each.label for each in prediction.objects if region.region in each.zones)
+        region.counts = Counter(filter(None, inside))
 
 
 def _ranked(batch: Batch) -> list[list[Ranked]]:

@@ -1,0 +1,1 @@
+"""Finds what differs from a camera's background, and follows it. Geometry only: no encoder."""

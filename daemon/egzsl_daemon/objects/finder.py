@@ -1,0 +1,110 @@
+"""One camera's frames in, and the things that each shows out."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from egzsl_daemon.arrays import Mask, Pixels
+from egzsl_daemon.messages.outputs import Box
+from egzsl_daemon.objects import boxes
+from egzsl_daemon.objects.alignment import Motion, gains, relit, steadied
+from egzsl_daemon.objects.background import Background, Comparison
+from egzsl_daemon.objects.blobs import find_blobs
+from egzsl_daemon.objects.track import Track
+from egzsl_daemon.objects.tracker import Tracker
+
+SHORTEST_STEP_SECONDS = 0.02
+"""Assumed between frames whose timestamps are closer, equal or out of order."""
+MOST_FOREGROUND = 0.5
+"""When more of the picture differs, it is the scene that has changed."""
+RENEW_SECONDS = 2.0
+"""A background that has not fitted for this long is replaced."""
+
+# The pictures are small, and OpenCV's threads would only take cores from the encoder.
+cv2.setNumThreads(1)
+
+
+class Sighting(NamedTuple):
+    track: Track
+    box: Box
+
+
+class Finder:
+    def __init__(self) -> None:
+        self._background: Background | None = None
+        self._tracker = Tracker()
+        self._timestamp = 0
+        self._unfit_seconds = 0.0
+        self.clock = 0.0
+        """The seconds of footage seen. Unlike timestamps, it only goes forward."""
+
+    @property
+    def tracks(self) -> list[Track]:
+        """Also those that are out of sight for a moment."""
+        return self._tracker.tracks
+
+    def see(
+        self, picture: Pixels, timestamp: int, ignored: Box | None = None
+    ) -> tuple[list[Sighting], bool]:
+        """What the frame shows, and whether it held more than could be followed."""
+        seconds = max((timestamp - self._timestamp) / 1000, SHORTEST_STEP_SECONDS)
+        self._timestamp = timestamp
+        background = self._background
+        if background is None or background.picture.shape != picture.shape:
+            self._background, self._tracker = Background(picture), Tracker()
+            return [], False
+        self.clock += seconds
+        seen = background.compare(picture)
+        if ignored:
+            seen.foreground[boxes.window(_scale(picture) * ignored, 2)] = 0
+        flooded = np.count_nonzero(seen.foreground) > MOST_FOREGROUND * seen.foreground.size
+        cut = bool(flooded)
+        if not flooded:  # Otherwise the tracks wait where they are.
+            blobs, cut = find_blobs(seen.foreground, seen.frame, background.picture)
+            cut |= self._tracker.update(blobs, seen.frame, seconds)
+            background.learn(seen.frame, self._held(seen.foreground.shape), seconds)
+        shown = (track for track in self.tracks if track.confirmed and track.in_sight)
+        sightings = [Sighting(track, _in_frame(track, seen.motion, picture)) for track in shown]
+        self._unfit_seconds = self._unfit_seconds + seconds if flooded or not seen.fits else 0.0
+        if self._unfit_seconds >= RENEW_SECONDS:
+            self._background, self._unfit_seconds = self._renewed(background, picture, seen), 0.0
+        return sightings, cut
+
+    def _held(self, shape: tuple[int, ...]) -> Mask:
+        held = np.zeros(shape, np.uint8)
+        for blob in {track.blob for track in self.tracks if track.solid and not track.misses}:
+            held[boxes.window(blob.box)] |= blob.mask
+        return np.asarray(cv2.dilate(held, np.ones((3, 3), np.uint8)) > 0)
+
+    def _renewed(self, old: Background, picture: Pixels, seen: Comparison) -> Background:
+        """The frame itself, but for what is behind the things in it: that is kept, and relit."""
+        held = self._held(seen.foreground.shape).view(np.uint8)
+        back = np.asarray(cv2.invertAffineTransform(seen.motion), np.float64)
+        behind = steadied(old.picture, back, picture)
+        held, fresh = steadied(held, back, np.zeros_like(held)), picture.copy()
+        for track in self.tracks:
+            track.box = _moved(track.box, seen.motion, picture)
+            near = boxes.window(track.box, 8)
+            if (clear := held[near] == 0).any():
+                light = gains(picture[near][clear], behind[near][clear])
+                fresh[near][~clear] = relit(behind[near], light)[~clear]
+        return Background(fresh)
+
+
+def _moved(box: boxes.Boxes, motion: Motion, picture: Pixels) -> boxes.Boxes:
+    """From the background's coordinates to the frame's. It keeps at least a pixel in the frame."""
+    shifted = boxes.around(motion @ [*boxes.centre(box), 1], boxes.size(box))
+    height, width = picture.shape[:2]
+    return np.asarray(shifted.clip([0, 0, 1, 1], [width - 1, height - 1, width, height]))
+
+
+def _scale(picture: Pixels) -> boxes.Boxes:
+    """From a box in fractions to one in pixels."""
+    return np.tile(picture.shape[1::-1], 2).astype(float)
+
+
+def _in_frame(track: Track, motion: Motion, picture: Pixels) -> Box:
+    fractions = _moved(track.box, motion, picture) / _scale(picture)
+    left, top, right, bottom = fractions.round(4).tolist()
+    return left, top, right, bottom

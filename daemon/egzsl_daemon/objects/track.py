@@ -1,0 +1,144 @@
+"""One thing that is being followed: where it is, how it moves and how it looks."""
+
+import math
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from egzsl_daemon.arrays import Pixels
+from egzsl_daemon.objects import boxes
+from egzsl_daemon.objects.blobs import Blob
+from egzsl_daemon.objects.boxes import Boxes
+
+CONFIRM_SECONDS = 0.4
+"""Each frame stands for the time since the one before, so at one a second a single one will do."""
+LOST_SECONDS = 2.0
+STEADY_SECONDS = 1.0
+JOURNEY = 0.06
+"""A thing has gone somewhere once it has moved by its own size, or by this share of the picture."""
+SMOOTHING_SECONDS = 0.7
+JITTER, SWERVE, TOP_SPEED = 0.35, 0.8, 2.0
+"""How far from where it is expected a thing may be, in its own sizes: at once, and then for each
+second, with its speed known and unknown."""
+
+_LEVELS = np.digitize(np.arange(256), [32, 64, 112, 176]).astype(np.uint8)
+COLOURS = 5**3
+Histogram = NDArray[np.float64]
+
+
+def colours_of(pixels: Pixels) -> Pixels:
+    """Each pixel as one of a few colours."""
+    levels = cv2.LUT(pixels, _LEVELS)
+    return cast(Pixels, 25 * levels[..., 0] + 5 * levels[..., 1] + levels[..., 2])
+
+
+def look_of(blob: Blob, frame: Pixels) -> Histogram:
+    """The shares of the colours in its upper half, and then in its lower."""
+    colours = colours_of(frame[boxes.window(blob.box)])
+    colours[len(colours) // 2 :] += COLOURS
+    return np.bincount(colours[blob.mask], minlength=2 * COLOURS) / np.count_nonzero(blob.mask)
+
+
+class Track:
+    def __init__(self, blob: Blob, look: Histogram, seconds: float, side: int) -> None:
+        """`side` is the picture's longer one."""
+        self.blob = blob
+        """The one that it was last seen in, perhaps with others."""
+        self.box = blob.box
+        self.size = boxes.size(blob.box)
+        self.look = look
+        self.velocity = np.zeros(2)
+        self.alone = True
+        self.sightings = 1
+        self.misses = 0
+        """The frames since it was last seen."""
+        self.seen_seconds = seconds
+        self.unseen_seconds = self.hidden_seconds = self.steady_seconds = 0.0
+        self._journey = min(self.scale, JOURNEY * side)
+        self._was_clear, self._was_steady, self._travelled = blob.clear, False, False
+        self._origin = boxes.centre(blob.box)
+        self._snapshot: tuple[Boxes, Pixels] | None = None
+
+    @property
+    def scale(self) -> float:
+        return math.sqrt(self.size[0] * self.size[1])
+
+    @property
+    def confirmed(self) -> bool:
+        return self.seen_seconds >= CONFIRM_SECONDS and (self._was_clear or self._travelled)
+
+    @property
+    def steady(self) -> bool:
+        return self.steady_seconds >= STEADY_SECONDS
+
+    @property
+    def solid(self) -> bool:
+        """It has gone somewhere or kept still. Leaves, water and flags do neither."""
+        return self.confirmed and (self._travelled or self._was_steady)
+
+    @property
+    def in_sight(self) -> bool:
+        """Most of it shows in the latest frame."""
+        whole = boxes.area(self.box) > self.scale**2 / 2
+        return bool(whole) and not (self.misses or self.hidden_seconds)
+
+    @property
+    def lost(self) -> bool:
+        gone = self.unseen_seconds > LOST_SECONDS and self.misses > 1
+        return (
+            gone or self.hidden_seconds > LOST_SECONDS or (self.misses > 0 and not self.confirmed)
+        )
+
+    @property
+    def expected(self) -> Boxes:
+        ahead = self.velocity * min(self.unseen_seconds, LOST_SECONDS)
+        return boxes.around(boxes.centre(self.box) + ahead, self.size)
+
+    @property
+    def reach(self) -> float:
+        """In pixels, about how far from `expected` it may be."""
+        speed = SWERVE if self.sightings > 1 else TOP_SPEED
+        return self.scale * (JITTER + speed * min(self.unseen_seconds, LOST_SECONDS))
+
+    def wait(self, frame: Pixels, seconds: float) -> None:
+        """A new frame has come, in which it has not been found yet."""
+        self.unseen_seconds += seconds
+        self.misses += 1
+        # Comparing with an old snapshot, not the last frame, lets a slow movement add up.
+        if self._snapshot is not None:
+            box, before = self._snapshot
+            moved = cv2.absdiff(frame[boxes.window(box)], before) > 24
+            if np.count_nonzero(moved) < moved.size / 10:
+                self.steady_seconds += seconds
+                self._was_steady |= self.steady
+            else:
+                self.steady_seconds, self._snapshot = 0.0, None
+
+    def remember(self, frame: Pixels) -> None:
+        if self._snapshot is None:
+            self._snapshot = self.box, frame[boxes.window(self.box)].copy()
+
+    def found_alone(self, blob: Blob, look: Histogram, seconds: float) -> None:
+        weight = self._weight(seconds, self.sightings + 1)
+        self.size = self.size + weight * (boxes.size(blob.box) - self.size)
+        self.look = self.look + weight * (look - self.look)
+        self.found_within(blob, blob.box, seconds)
+        self.alone, self.hidden_seconds = True, 0.0
+        self._was_clear |= blob.clear
+
+    def found_within(self, blob: Blob, box: Boxes, seconds: float) -> None:
+        velocity = (boxes.centre(box) - boxes.centre(self.box)) / self.unseen_seconds
+        weight = self._weight(self.unseen_seconds, self.sightings)
+        self.velocity = self.velocity + weight * (velocity - self.velocity)
+        self.blob, self.box, self.alone = blob, box, False
+        self.sightings += 1
+        self.seen_seconds += seconds
+        self.misses, self.unseen_seconds = 0, 0.0
+        self._travelled |= math.dist(boxes.centre(box), self._origin) > self._journey
+
+    @staticmethod
+    def _weight(seconds: float, count: int) -> float:
+        """Of a new value in a moving average, which begins as a plain mean."""
+        return max(1 - math.exp(-seconds / SMOOTHING_SECONDS), 1 / count)

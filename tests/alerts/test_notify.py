@@ -3,9 +3,11 @@
 import base64
 import io
 import json
+import re
 import socket
 import time
 
+from confluent_kafka import Producer
 from PIL import Image
 
 from support.events import GROUP, label_event, object_event, prediction, status_event
@@ -212,3 +214,28 @@ def test_a_daemons_event_reaches_a_webhook_with_its_frame(rig):
 
     assert base64.b64decode(alert["picture"]) == frames[alert["frame"]["offset"]]
     assert alert["at"] * 1000 >= alert["timestamp"] + 4000
+
+
+def test_run_sends_its_files_alerts_and_shows_a_receivers_trouble(rig, hook):
+    """On the embedded broker, which lacks much that Apache Kafka has."""
+    (config := rig.folder / "site.toml").write_text(f"""
+        receivers.hook.url = "{hook.url}"
+        alerts.red.classes = "red"
+        """)
+    daemon = rig.start("--config", config, "--brokers", "embedded")
+    address = re.search(r"broker.* listening on (\S+)", daemon.log)[1]
+    rig.producer = Producer({"bootstrap.servers": address, "log_level": 0})
+    for colour in ("red", "blue"):
+        rig.send(".labels", [photo(colour, n) for n in range(5)], headers={"label": colour})
+    until(lambda: daemon.classes() == {"red": 5, "blue": 5})
+
+    hook.answer = lambda body: 503
+    rig.send("", [photo("red")] * 12, key="gate")
+    assert "receiver hook" in daemon.problem("503")
+    assert daemon.code("/readyz") == 200
+    hook.answer = lambda body: 200
+
+    (alert,) = until(lambda: hook.alerts)
+    assert base64.b64decode(alert["picture"]) == photo("red")
+    until(lambda: not daemon.status()["problems"])
+    daemon.stop()

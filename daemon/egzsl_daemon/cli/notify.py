@@ -11,6 +11,7 @@ import typer
 
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.files import read_table
+from egzsl_daemon.cli.publish import config_path
 from egzsl_daemon.cli.secrets import expand
 from egzsl_daemon.cli.site import Site, site_options
 from egzsl_daemon.cli.terminal import leave, say
@@ -39,7 +40,7 @@ def notify(
     ] = False,
 ) -> None:
     """Send the alerts of the --config file, each with its picture."""
-    path = Path(given) if (given := context.params["config"]) else None
+    path = config_path(context)
     if test and (routes := _read_routes(site.kafka, path)):
         failed = [route for route in routes if not _try(route)]
         leave(1 if failed else 0)

@@ -9,6 +9,7 @@ import typer
 from egzsl_daemon.choices import DEFAULT_MODEL, EvolveMode, StartFrom
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.console import announce
+from egzsl_daemon.cli.notify import alert_worker
 from egzsl_daemon.cli.options import setting, using
 from egzsl_daemon.cli.publish import config_path, read_cameras
 from egzsl_daemon.cli.terminal import leave
@@ -62,6 +63,9 @@ def run(
     publish: Annotated[
         bool, setting("publish", "Read the cameras of --config.", flags="--publish/--no-publish")
     ] = True,
+    notify: Annotated[
+        bool, setting("notify", "Send the alerts of --config.", flags="--notify/--no-notify")
+    ] = True,
 ) -> None:
     """Classify the frames of a Kafka topic, and keep learning."""
     for number in STOP_SIGNALS:
@@ -97,8 +101,12 @@ def run(
         picture_days=keep_pictures,
     )
     cameras = read_cameras(config_path(context)) if publish else {}
+    notifier = alert_worker(kafka, config_path(context)) if notify else None
     daemon = open_daemon(settings)
     loaded = daemon.load()
+    if notifier:
+        notifier.report_to(daemon.problems)
+        daemon.start(notifier)
     if cameras:
         from egzsl_daemon.clients.live.publisher import Publisher
 

@@ -1,13 +1,14 @@
 """Which frames are taken and what they cost, on a made-up clock."""
 
 import io
+import threading
 
 import av
 import numpy as np
 import pytest
 from PIL import Image
 
-from egzsl_daemon.clients.live import decoder
+from egzsl_daemon.clients.live import decoder, sampler
 from egzsl_daemon.clients.live.faults import CameraError
 from egzsl_daemon.clients.live.sampler import Sampler
 from egzsl_daemon.clients.live.schedule import Schedule
@@ -75,10 +76,10 @@ def sampled(frames, fps, kind="h264"):
         found.append((sum(1 << bit for bit in range(BITS) if row[bit] > 128), at))
 
     with av.open(io.BytesIO(b"".join(frames)), format=kind) as container:
-        sampler = Sampler(container.streams.video[0], fps, deliver)
+        reader = Sampler(container.streams.video[0], fps, deliver)
         for at, packet in enumerate(each for each in container.demux() if each.size):
-            sampler.add(packet, at / 25)
-            sampler.finish()
+            reader.add(packet, at / 25)
+            reader.finish()
     return np.array(found).T
 
 
@@ -118,14 +119,28 @@ def test_h265_is_read_alike():
     assert len(shown) == pytest.approx(8, abs=1)
 
 
-@pytest.mark.parametrize(("key_every", "most"), [(25, 0.1), (50, 0.5), (100, 0.8)])
-def test_packets_that_no_wanted_picture_needs_are_not_decoded(key_every, most, monkeypatch):
+def test_so_are_a_webcams_raw_pictures():
+    header = b"YUV4MPEG2 W160 H32 F25:1 Cmono\n"
+    frames = [b"FRAME\n" + numbered(index).convert("L").tobytes() for index in range(100)]
+
+    shown, arrived = sampled([header, *frames], 5, "yuv4mpegpipe")
+
+    assert list(shown) == list(arrived)
+    assert len(shown) == pytest.approx(20, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("key_intervals", "most"),
+    [([25] * 20, 0.05), ([50] * 10, 0.45), ([100] * 5, 0.85), ([25, 25, 225] * 2, 0.85)],
+)
+def test_packets_that_no_wanted_picture_needs_are_not_decoded(key_intervals, most, monkeypatch):
     decoded, decode = [], decoder._last_frame
     monkeypatch.setattr(decoder, "_last_frame", lambda c, p: decoded.extend(p) or decode(c, p))
 
-    sampled(film(key_every, 1000), 1)
+    shown, _ = sampled([frame for count in key_intervals for frame in film(count, count)], 1)
 
-    assert 0 < len(decoded) < most * 1000
+    assert len(shown) == pytest.approx(sum(key_intervals) / 25, abs=1)
+    assert len(decoded) < most * sum(key_intervals)
 
 
 def test_damaged_packets_cost_no_more_than_their_own_pictures():
@@ -145,3 +160,25 @@ def test_video_that_never_decodes_is_a_fault():
 
     with pytest.raises(CameraError, match="cannot be decoded"):
         sampled(headless, 1)
+
+
+def test_a_host_that_falls_behind_takes_the_next_key_frame_and_says_so(caplog):
+    sampler._warn_of_overload.cache_clear()
+    freed, arrived = threading.Event(), []
+
+    def deliver(*_):
+        freed.wait()
+        arrived.append(at)
+
+    with av.open(io.BytesIO(b"".join(film(100, 130)))) as container:
+        slow = Sampler(container.streams.video[0], 1, deliver)
+        for at, packet in enumerate(each for each in container.demux() if each.size):
+            slow.add(packet, at / 25)
+            if at >= 40:
+                freed.set()
+                slow.finish()
+
+    assert arrived[:2] == [40, 100]
+    assert len(arrived) > 2
+    assert len(caplog.messages) == 1
+    assert "decodes video too slowly" in caplog.text

@@ -134,7 +134,7 @@ class _Session(socketserver.StreamRequestHandler):
             for index, frame in enumerate(film):
                 if camera.closed.wait(started + index / camera.rate - time.monotonic()):
                     break
-                payloads, stamp = _payloads(frame), index * 90_000 // camera.rate % 2**32
+                payloads, stamp = _payloads(frame), int(index * 90_000 / camera.rate) % 2**32
                 packets = [
                     struct.pack(
                         "!BBHII", 0x80, 96 + 128 * (at == len(payloads)), n % 2**16, stamp, 1

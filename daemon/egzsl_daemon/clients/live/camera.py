@@ -12,6 +12,7 @@ from egzsl_daemon.clients.live.faults import (
     CameraError,
     LoginError,
     RefusedError,
+    TransportError,
     UnreachableError,
 )
 from egzsl_daemon.clients.live.sampler import Sampler
@@ -57,7 +58,7 @@ class LiveCamera(Worker):
         self._trust = Trust(source)
         self._transport = ""
         self._frame_at = -math.inf
-        self._failures = 0
+        self._waited: dict[tuple[float, float], float] = {}
         self._announce = True
         self._logged_at: dict[str, float] = {}
 
@@ -85,7 +86,7 @@ class LiveCamera(Worker):
             except CameraError as over_udp:
                 if self._frame_at != frame_at or isinstance(over_udp, LoginError):
                     raise
-                if over_udp.args == over_tcp.args or "461" in str(over_udp):
+                if over_udp.args == over_tcp.args or isinstance(over_udp, TransportError):
                     raise over_tcp from None
                 raise CameraError(f"over TCP, {over_tcp}; over UDP, {over_udp}") from None
 
@@ -118,7 +119,7 @@ class LiveCamera(Worker):
         if self._announce:
             over = " over UDP" if self._transport == "udp" else ""
             log.info("Connected to %s%s", self._camera, over)
-        self.fault, self._failures, self._announce = None, 0, False
+        self.fault, self._waited, self._announce = None, {}, False
         self._frame_at = time.monotonic()
         with contextlib.suppress(queue.Full):  # Kafka is away, and a camera cannot be paused
             self._frames.put_nowait(LiveFrame(self._camera, shrink(jpeg, self._max_bytes), arrived))
@@ -134,6 +135,8 @@ class LiveCamera(Worker):
         if why not in recent and (why != self.fault or not self._announce):
             log.warning("No frames from %s: %s; trying until it answers", self._camera, why)
             self._logged_at, self._announce = recent | {why: now}, True
-        self.fault, self._failures = why, self._failures + 1
-        first, longest = LOGIN_RETRY_SECONDS if isinstance(error, LoginError) else RETRY_SECONDS
-        return min(first * 2.0 ** min(self._failures - 1, 10), longest)
+        # Each kind is counted apart, since a camera that is starting may refuse a right login.
+        waits = LOGIN_RETRY_SECONDS if isinstance(error, LoginError) else RETRY_SECONDS
+        self.fault, (first, longest) = why, waits
+        self._waited[waits] = min(2 * self._waited.get(waits, 0) or first, longest)
+        return self._waited[waits]

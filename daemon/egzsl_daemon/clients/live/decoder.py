@@ -21,8 +21,8 @@ FAILURES_TO_GIVE_UP = 3
 class LazyDecoder:
     """For one thread at a time.
 
-    A decoder of 1080p holds some 15 MB. So it is let go between frames that are far apart, and a
-    new one starts again from the last key frame.
+    A decoder of 1080p holds some 10 MB, so it is let go when a key frame is expected before the
+    next wanted frame. If none comes, a new decoder starts again from the last one.
     """
 
     def __init__(self, stream: VideoStream, sparse: bool) -> None:
@@ -46,8 +46,8 @@ class LazyDecoder:
         frame = _last_frame(codec, [*replay, *packets] if fresh else packets)
         known = self._since_key is not None and len(replay) + len(packets) <= MOST_PACKETS
         self._since_key = [*replay, *packets] if known and self.restarts else None
-        # To decode a lone key frame again costs less than to hold every camera's decoder.
-        if self._since_key and not (more_to_come and frame and len(self._since_key) > 1):
+        # A decoder that reorders frames gives up its first only when it is drained.
+        if self._since_key and not (more_to_come and frame):
             with contextlib.suppress(av.FFmpegError):
                 frame = [frame, *codec.decode(None)][-1]
             self._codec = None

@@ -16,6 +16,10 @@ class UnreachableError(CameraError):
     """Nothing listens there, so no other way of asking would help."""
 
 
+class TransportError(CameraError):
+    """It offers RTSP over only the other of TCP and UDP."""
+
+
 class RefusedError(CameraError):
     """The address or the login is wrong, unless the camera is still starting."""
 
@@ -33,6 +37,8 @@ def explained(error: av.FFmpegError) -> CameraError:
             return LoginError("it does not let this user watch (403)")
         case av.HTTPNotFoundError():
             return RefusedError("it has no stream at that path (404)")
+        case av.HTTPOtherClientError():
+            return RefusedError("it refuses the request (4XX); it may have too many viewers")
         case av.HTTPClientError() | av.ProtocolNotFoundError():
             return RefusedError(error.strerror)
         case TimeoutError():
@@ -44,5 +50,5 @@ def explained(error: av.FFmpegError) -> CameraError:
     if error.errno in (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH):
         return UnreachableError(error.strerror)
     if error.errno == errno.EPROTONOSUPPORT:
-        return CameraError("it does not offer this transport (461)")
+        return TransportError("it does not offer this transport (461)")
     return CameraError(error.strerror or "unknown error")

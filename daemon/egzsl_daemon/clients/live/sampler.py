@@ -1,22 +1,36 @@
 """Turns one connection's packets into pictures at the wanted rate."""
 
+import logging
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from av.video.stream import VideoStream
+from cachetools import TTLCache, cached
 
 from egzsl_daemon.clients.live.decoder import MOST_PACKETS, LazyDecoder, Packets, VideoPacket
 from egzsl_daemon.clients.live.faults import CameraError
 from egzsl_daemon.clients.live.schedule import Schedule
 from egzsl_daemon.encoder.cores import usable_cores
 
+log = logging.getLogger(__name__)
+
 SPARSE_FPS = 2
 """Above this, to decode every frame costs less than to start again from the key frames."""
 UNDECODABLE_SECONDS = 30.0
+LATE_SECONDS = 1.0
 
 # All cameras share them, so memory grows with these threads and not with the cameras.
 _decoders = ThreadPoolExecutor(min(usable_cores(), 8), "video")
+
+
+@cached(TTLCache(1, ttl=3600), lock=threading.Lock())
+def _warn_of_overload() -> None:
+    log.warning(
+        "This host decodes video too slowly, so frames are left out. In the cameras' own settings, "
+        "make key frames as frequent as fps, or choose a smaller stream"
+    )
 
 
 class Sampler:
@@ -33,6 +47,8 @@ class Sampler:
         self._waiting: list[VideoPacket] = []
         self._began = False
         self._job: Future[None] | None = None
+        self._job_at = 0.0
+        self._behind = False
         self._failing_since: float | None = None
 
     def add(self, packet: VideoPacket, now: float) -> None:
@@ -46,17 +62,26 @@ class Sampler:
         del waiting[: -2 * MOST_PACKETS]
         waiting.append(packet)
         self._began |= key_frame or len(waiting) > MOST_PACKETS
-        if not self._began or (self._job and not self._job.done()):
+        if self._job and not self._job.done():
+            if now - self._job_at > max(self._schedule.period, LATE_SECONDS):
+                self._behind = True
+                _warn_of_overload()
+            return
+        if not self._began:
             return
         self.finish()
         if self._failing_since is not None and now - self._failing_since > UNDECODABLE_SECONDS:
             raise CameraError("its video cannot be decoded")
-        due = self._schedule.is_due(now, key_frame)
+        # Short of CPU, the most frames are had from key frames alone.
+        saving = self._behind and self._decoder.restarts and len(waiting) <= MOST_PACKETS
+        due = self._schedule.is_due(now, key_frame) and (key_frame or not saving)
         if due:
             self._schedule.note_taken(now)
+            self._behind = False
         if due or len(waiting) > MOST_PACKETS:
-            more_to_come = not (due and self._schedule.awaits_key_frame)
+            more_to_come = not (due and self._schedule.awaits_key_frame(now))
             self._waiting, arrived = [], time.time() if due else None
+            self._job_at = now
             self._job = _decoders.submit(self._decode, waiting, more_to_come, now, arrived)
 
     def finish(self) -> None:

@@ -6,6 +6,8 @@ LEEWAY = 0.25
 """How far a frame may be from its due time, as a share of the period."""
 NUDGE = 0.02
 """How far the due times move towards the key frames in one period, as a share of it."""
+FIRST_KEY_PERIODS = 2
+"""Until a camera has shown its interval, the next key frame is expected within this many."""
 
 
 class Schedule:
@@ -37,15 +39,17 @@ class Schedule:
     def is_due(self, now: float, key_frame: bool) -> bool:
         if self._due is None or now >= self._due + self._leeway:
             return True
-        return now >= self._due - self._leeway and (key_frame or not self.awaits_key_frame)
+        return now >= self._due - self._leeway and (key_frame or not self.awaits_key_frame(now))
 
     def note_taken(self, now: float) -> None:
         due = now if self._due is None else self._due
         # A late frame is made up for, and a stall is not.
         self._due, self._nudged = max(due + self.period, now + 2 * self._leeway), False
 
-    @property
-    def awaits_key_frame(self) -> bool:
+    def awaits_key_frame(self, now: float) -> bool:
         """Whether another key frame is expected before the next frame has to be taken."""
-        expected = self._key_at + self._key_interval if self._keys > 1 else math.inf
-        return self._due is not None and expected <= self._due + self._leeway
+        if self._keys < 2:
+            return now < self._key_at + FIRST_KEY_PERIODS * self.period + self._leeway
+        expected = self._key_at + self._key_interval
+        # Some cameras send fewer key frames while nothing moves.
+        return self._due is not None and now - self._leeway < expected <= self._due + self._leeway

@@ -1,5 +1,6 @@
 """The cameras of the config file, under `publish` and under `run`."""
 
+import base64
 import io
 import json
 import subprocess
@@ -10,8 +11,11 @@ from PIL import Image
 
 from egzsl_daemon.cli.publish import read_cameras
 from egzsl_daemon.errors import UserError
-from support.rig import COMMAND, Rig, headers, until
-from support.rtsp import RtspCamera, plain
+from support.broker import free_port
+from support.pictures import photo
+from support.receivers import Webhook
+from support.rig import COMMAND, Rig, RunningDaemon, cli, headers, until
+from support.rtsp import RtspCamera, encoded, plain
 
 PASSWORD = "hunter2 #/?@%41"
 
@@ -72,6 +76,33 @@ def test_replicas_with_one_file_share_its_cameras_and_take_over(broker, tmp_path
         first.stop()
         until(lambda: all(f"Connected to {name}" in second.log for name in names))
         until(lambda: served(second) == set(names) and len(camera.viewers) == len(names))
+
+
+def test_one_file_and_one_command_lead_from_a_camera_to_an_alert(tmp_path, tiny_model):
+    view = Image.open(io.BytesIO(photo("red"))).resize((160, 120))
+    with RtspCamera(encoded([view] * 5)).serving() as camera, Webhook() as hook:
+        (config := tmp_path / "site.toml").write_text(f"""
+            topic = "site"
+            brokers = "embedded"
+            model = "{tiny_model}"
+            cameras.gate = {{address = "{camera.url}", fps = 2}}
+            cameras.yard.address = "rtsp://admin:hunter2@127.0.0.1:{free_port()}/main"
+            receivers.hook.url = "{hook.url}"
+            alerts.stranger.classes = ["unknown"]
+        """)
+        daemon = RunningDaemon(["--config", config], tmp_path / "state", tmp_path / "log")
+        try:
+            until(lambda: daemon.code("/healthz") and hook.alerts, 200)
+            listed = cli("cameras", "list", "--config", config, "--http", daemon.http, "--json")
+            daemon.stop()
+        finally:
+            daemon.kill()
+
+    assert hook.alerts[0]["camera"] == "gate"
+    assert Image.open(io.BytesIO(base64.b64decode(hook.alerts[0]["picture"]))).size == view.size
+    assert "Connection refused" in listed.stdout
+    assert "hunter2" not in daemon.log + listed.stdout
+    assert camera.requests[-1].startswith(b"TEARDOWN")
 
 
 @pytest.mark.parametrize(

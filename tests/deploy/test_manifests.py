@@ -61,6 +61,22 @@ def test_the_sample_camera_suits_the_command_line_and_the_daemon():
     assert COMMANDS[name].make_context(name, [*arguments, "--topic", topic]).params["loop"]
 
 
+def test_the_site_override_reads_cameras_and_sends_alerts_once():
+    services = compose("compose.site.yaml")
+    daemon = services["daemon"]["environment"]
+    assert (daemon["EGZSL_PUBLISH"], daemon["EGZSL_NOTIFY"]) == ("false", "false")
+    for name, command in (("camera", "publish"), ("notify", "notify")):
+        service = services[name]
+        assert service["entrypoint"] + service["command"] == ["egzsl-daemon", command]
+        assert command in COMMANDS
+        assert service["environment"].items() <= daemon.items()
+        assert {"EGZSL_BROKERS", "EGZSL_TOPIC"} <= service["environment"].keys()
+        assert service["healthcheck"]["disable"]
+        (mount,) = service["volumes"]
+        assert (mount["source"], mount["read_only"]) == (str(ROOT / "site"), True)
+        assert service["environment"]["EGZSL_CONFIG"] == f"{mount['target']}/site.toml"
+
+
 def test_the_gpu_override_builds_the_gpu_target_and_asks_for_a_gpu():
     daemon = compose("compose.gpu.yaml")["daemon"]
     assert daemon["build"]["context"] == str(ROOT)
@@ -97,6 +113,8 @@ def test_the_manuals_examples_work(tmp_path):
     (tmp_path / "deploy").symlink_to(DEPLOY)
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "kustomization.yaml").write_text(overlay)
+    for name in ("site.toml", "gate-password"):
+        (tmp_path / "site" / name).write_text("#")
     resources = kubernetes(tmp_path / "site")
     (container,) = resources["StatefulSet"]["spec"]["template"]["spec"]["containers"]
     assert container["image"] == "registry.example.com/egzsl-daemon:cpu"
@@ -104,6 +122,18 @@ def test_the_manuals_examples_work(tmp_path):
     assert container["envFrom"] == [{"configMapRef": {"name": settings["metadata"]["name"]}}]
     folder = str(Path(settings["data"]["EGZSL_KAFKA_CONFIG"]).parent)
     assert folder in [mount["mountPath"] for mount in container["volumeMounts"]]
+
+    site = resources["Deployment"]
+    validate(site, "1.31", strict=True)
+    pod = site["spec"]["template"]["spec"]
+    assert [each["args"] for each in pod["containers"]] == [["publish"], ["notify"]]
+    secret = {"name": "site", "secret": {"secretName": resources["Secret"]["metadata"]["name"]}}
+    assert secret in pod["volumes"]
+    for client in pod["containers"]:
+        assert (client["image"], client["envFrom"]) == (container["image"], container["envFrom"])
+        mounts = {mount["name"]: mount["mountPath"] for mount in client["volumeMounts"]}
+        assert client["env"] == [{"name": "EGZSL_CONFIG", "value": f"{mounts['site']}/site.toml"}]
+        assert mounts["kafka"] == folder
 
     (tmp_path / "prometheus.yml").write_text(job)
     checked("promtool", "check", "config", tmp_path / "prometheus.yml")
@@ -118,8 +148,9 @@ def test_the_manual_looks_for_the_token_where_systemd_keeps_it():
     assert f"egzsl-daemon console --state-dir /var/lib{folder}\n" in MANUAL.read_text()
 
 
-def test_systemd_accepts_the_unit(tmp_path):
-    unit = tmp_path / "egzsl-daemon.service"
+@pytest.mark.parametrize("name", ["egzsl-daemon.service", "egzsl@.service"])
+def test_systemd_accepts_the_unit(name, tmp_path):
+    unit = tmp_path / name
     text = (DEPLOY / "systemd" / unit.name).read_text()
     unit.write_text(text.replace("/opt/egzsl/venv", sys.prefix))
     (credentials,) = re.findall(r"```ini\n(.*?)```", MANUAL.read_text(), re.S)

@@ -1,8 +1,8 @@
-"""Saving the work that the black bars around a 16:9 frame would take.
+"""Saving the work that the black bars around a wide frame would take.
 
-They are three sevenths of ViT-B/16's tokens. They cannot be dropped, since the network keeps
-summaries of the picture in some of them, but they respond to a picture in only a few ways. So a
-few are computed, and each of the others takes its key and value from one of those, plus a constant.
+At 16:9 they are three sevenths of ViT-B/16's tokens. They cannot be dropped, since the network
+keeps summaries of the picture in some of them, but they respond to a picture in only a few ways. So
+a few are computed, and each other one takes its key and value from one of those, plus a constant.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from egzsl_export.int8.operators import Int8Operators
 from egzsl_export.layers import Bars, ImageTower
 from egzsl_export.networks import image_network
 from egzsl_export.probing import probe
-from egzsl_export.samples import WIDE, calibration_pixels
+from egzsl_export.samples import calibration_pixels
 
 _PICTURES = 20
 _SHARES = (1 / 8, 1 / 4, 1 / 2)
@@ -34,10 +34,10 @@ class _Recording(Int8Operators):
         return super().attention(query, key, value, heads, width, causal)
 
 
-def shortcuts(tower: ImageTower, scratch: Path) -> Iterator[Bars]:
-    """Ways to skip most of the bars' tokens, the boldest first."""
+def shortcuts(tower: ImageTower, shape: float, scratch: Path) -> Iterator[Bars]:
+    """Ways to skip most of the bars' tokens at this width to height, the boldest first."""
     side = tower.grid
-    bar = (tower.size - round(tower.size / WIDE)) // 2
+    bar = (tower.size - round(tower.size / shape)) // 2
     rows = np.arange(side * tower.patch).reshape(side, tower.patch)
     black = ((rows < bar) | (rows >= tower.size - bar)).all(axis=1)
     if not black.any():
@@ -45,7 +45,7 @@ def shortcuts(tower: ImageTower, scratch: Path) -> Iterator[Bars]:
     every = np.arange(len(tower.positions))
     tokens = every[-side * side :][black.repeat(side)]
     # Each of [blocks, pictures, the bars' tokens, width].
-    keys, values = _keys_and_values(tower, tokens, scratch)
+    keys, values = _keys_and_values(tower, shape, tokens, scratch)
     histories = keys.transpose(2, 0, 1, 3).reshape(len(tokens), -1)
     products = histories @ histories.T
     distances = products.diagonal() + products.diagonal()[:, None] - 2 * products
@@ -62,10 +62,12 @@ def shortcuts(tower: ImageTower, scratch: Path) -> Iterator[Bars]:
         )
 
 
-def _keys_and_values(tower: ImageTower, tokens: Indexes, scratch: Path) -> tuple[Floats, Floats]:
+def _keys_and_values(
+    tower: ImageTower, shape: float, tokens: Indexes, scratch: Path
+) -> tuple[Floats, Floats]:
     ops = _Recording()
     image_network(ops, tower)
-    pixels = calibration_pixels(tower.size, _PICTURES, wide=True)
+    pixels = calibration_pixels(tower.size, _PICTURES, shape)
     batches = probe(ops.graph, ops.asked, pixels, scratch, "Measuring the bars of wide frames")
     asked = np.concatenate([[each[:, tokens] for each in batch] for batch in batches], axis=1)
     return asked[0::2], asked[1::2]

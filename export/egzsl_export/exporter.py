@@ -73,6 +73,7 @@ def _manifest(
     size = image.size
     mean, std = (tuple(map(float, source.preprocessing[key])) for key in ("mean", "std"))
     block = text.blocks[0]
+    assert block.activation != "silu"
     return Manifest(
         name=source.name,
         fingerprint=_fingerprint(source, [size, mean, std, FRAMING, block.activation]),

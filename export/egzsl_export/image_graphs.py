@@ -25,10 +25,11 @@ from egzsl_export.layers import ImageTower
 from egzsl_export.networks import image_network
 from egzsl_export.operators import Operators, UnfusedOperators
 from egzsl_export.progress import say
+from egzsl_export.samples import SHAPES
 from egzsl_export.source import UnsupportedError
 
-# Of the mean cosine over the parity pictures, half of which have bars.
-SHORTCUT_LOSS = 0.0008
+# Of the mean cosine over the parity pictures of one shape.
+SHORTCUT_LOSS = 0.0016
 
 
 def write_image_graphs(
@@ -64,26 +65,30 @@ def write_image_graphs(
     quantized = quantize(tower, calibrate(tower, folder))
     write(
         "int8",
-        _with_shortcut(quantized, reference, folder),
+        _with_shortcuts(quantized, reference, folder),
         {image_graph("int8"): Int8Operators(Graph())},
     )
     return parity
 
 
-def _with_shortcut(tower: ImageTower, reference: Reference, folder: Path) -> ImageTower:
-    """The int8 tower with the boldest shortcut for bars that it can afford, if any."""
+def _with_shortcuts(tower: ImageTower, reference: Reference, folder: Path) -> ImageTower:
+    """The int8 tower with the boldest shortcut that it can afford for each shape's bars, if any."""
 
-    def cosine(candidate: ImageTower) -> float:
+    def cosine(candidate: ImageTower, rows: slice) -> float:
         ops, graph = Int8Operators(Graph()), folder / image_graph("int8")
         ops.graph.save(graph, _weights(folder, "int8"), image_network(ops, candidate))
-        return _mean_cosine(graph, reference)
+        return _mean_cosine(graph, reference, rows)
 
-    least = max(PARITY, cosine(tower) - SHORTCUT_LOSS)
-    for bars in shortcuts(tower, folder):
-        if cosine(candidate := replace(tower, bars=bars)) >= least:
-            say(f"A 16:9 frame takes {len(bars.kept)} of {len(tower.positions)} tokens in int8")
-            return candidate
-    return tower
+    kept = []
+    for place, (name, shape) in enumerate(SHAPES.items(), start=1):
+        rows = slice(place, None, 1 + len(SHAPES))
+        least = max(PARITY, cosine(tower, rows) - SHORTCUT_LOSS)
+        for bars in shortcuts(tower, shape, folder):
+            if cosine(replace(tower, bars=(bars,)), rows) >= least:
+                say(f"A {name} frame takes {len(bars.kept)} of {len(bars.places)} tokens in int8")
+                kept.append(bars)
+                break
+    return replace(tower, bars=tuple(kept))
 
 
 def _weights(folder: Path, precision: Precision) -> Path:
@@ -91,6 +96,6 @@ def _weights(folder: Path, precision: Precision) -> Path:
     return folder / f"image.{precision}.safetensors"
 
 
-def _mean_cosine(graph: Path, reference: Reference) -> float:
-    (vectors,) = CpuEngine(graph).run(reference.pixels, ["vectors"])
-    return float(cosines(vectors, reference.image_vectors).mean())
+def _mean_cosine(graph: Path, reference: Reference, rows: slice = slice(None)) -> float:
+    (vectors,) = CpuEngine(graph).run(reference.pixels[rows], ["vectors"])
+    return float(cosines(vectors, reference.image_vectors[rows]).mean())

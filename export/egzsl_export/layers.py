@@ -1,11 +1,14 @@
 """A transformer's weights as plain arrays, whichever library they came from."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from egzsl_daemon.arrays import Floats, Indexes
 from egzsl_daemon.encoder.folder import Activation
+
+BlockActivation = Activation | Literal["silu"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,7 @@ class Block:
     up: Linear
     down: Linear
     heads: int
-    activation: Activation
+    activation: BlockActivation
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +81,8 @@ class ImageTower:
     probe: Floats | None
     last_norm: Norm | None
     projection: Linear | None
-    bars: Bars | None = None
-    """With these, the graph takes one picture a run."""
+    bars: tuple[Bars, ...] = ()
+    """The thinnest first. With any, the graph takes one picture a run."""
     whitening: tuple[Floats, ...] = ()
     """For each block that gives patch tokens, a matrix that follows their projection."""
 

@@ -1,10 +1,13 @@
 """The two towers as graphs, for any precision."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from egzsl_daemon.arrays import Floats, Indexes
 from egzsl_export.graph import Value, onnx_type
 from egzsl_export.layers import Bars, Block, ImageTower, Linear, TextTower
 from egzsl_export.operators import Operators
@@ -25,9 +28,7 @@ def image_network(ops: Operators, tower: ImageTower) -> dict[str, str]:
     cells = np.arange(tokens - tower.grid**2, tokens)
     places: Value = cells
     if tower.bars:
-        barred = _has_bars(ops, pixels, tower.bars)
-        x, restores = _skip_bars(ops, barred, x, tower.bars)
-        places = ops.op("Where", barred, tower.bars.places[cells], cells)
+        x, restores, places = _skip_bars(ops, pixels, x, tower.bars, cells)
     if tower.first_norm:
         x = ops.norm(x, tower.first_norm)
     *blocks, last = tower.blocks
@@ -87,27 +88,44 @@ def _embed_patches(ops: Operators, pixels: str, tower: ImageTower) -> str:
 
 
 def _has_bars(ops: Operators, pixels: str, bars: Bars) -> str:
+    """1 or 0."""
     brightest = ops.op("ReduceMax", ops.op("Gather", pixels, bars.rows, axis=1), keepdims=0)
-    return ops.op("Not", ops.op("Cast", brightest, to=onnx_type(bool)))
+    black = ops.op("Not", ops.op("Cast", brightest, to=onnx_type(bool)))
+    return ops.op("Cast", black, to=onnx_type(np.int64))
 
 
-def _skip_bars(ops: Operators, barred: str, x: str, bars: Bars) -> tuple[str, list[Restore]]:
-    """The tokens to compute, and each block's way to restore the rest. Without bars, all stay."""
-    skipped = ops.op("Where", barred, [len(bars.stand_ins)], [0])
-    stand_ins = ops.op("Slice", bars.stand_ins, [0], skipped)
-    spare = ~np.isin(np.arange(len(bars.kept) + len(bars.stand_ins)), bars.kept)
-    kept = ops.op("NonZero", ops.op("Not", ops.op("And", barred, spare)))
+def _skip_bars(
+    ops: Operators, pixels: str, x: str, choices: Sequence[Bars], cells: Indexes
+) -> tuple[str, list[Restore], str]:
+    """The tokens to compute, each block's way to restore the rest, and the cells' places."""
+    # Thick bars include thin ones, so the count of those found names the thickest.
+    found = reduce(partial(ops.op, "Add"), (_has_bars(ops, pixels, bars) for bars in choices))
+    found = ops.op("Reshape", found, [1])
 
-    def restored(rows: str, offsets: Value) -> str:
-        offsets = ops.op("Slice", offsets, [0], skipped)
-        missing = ops.op("Add", ops.op("Gather", rows, stand_ins), offsets)
+    def chosen(without_bars: NDArray[Any], by_choice: Iterable[NDArray[Any]]) -> str:
+        parts = [without_bars, *by_choice]
+        edges = np.cumsum([0, *map(len, parts)], dtype=np.int64)
+        start, end = (ops.op("Gather", each, found) for each in (edges[:-1], edges[1:]))
+        return ops.op("Slice", np.concatenate(parts), start, end)
+
+    every = np.arange(len(choices[0].places))
+    stand_ins = chosen(every[:0], (bars.stand_ins for bars in choices))
+
+    def restored(rows: str, offsets: list[Floats]) -> str:
+        missing = ops.op("Add", ops.op("Gather", rows, stand_ins), chosen(offsets[0][:0], offsets))
         return ops.op("Concat", rows, missing, axis=0)  # Attention takes keys in any order.
 
     def restore(block: int, key: str, value: str) -> tuple[str, str]:
-        return restored(key, bars.key_offsets[block]), restored(value, bars.value_offsets[block])
+        return (
+            restored(key, [bars.key_offsets[block] for bars in choices]),
+            restored(value, [bars.value_offsets[block] for bars in choices]),
+        )
 
-    x = ops.op("Gather", x, ops.op("Reshape", kept, [-1]))
-    return x, [partial(restore, block) for block in range(len(bars.key_offsets))]
+    return (
+        ops.op("Gather", x, chosen(every, (bars.kept for bars in choices))),
+        [partial(restore, block) for block in range(len(choices[0].key_offsets))],
+        chosen(cells, (bars.places[cells] for bars in choices)),
+    )
 
 
 def _as_they_are(key: str, value: str) -> tuple[str, str]:

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from egzsl_daemon.encoder.folder import Activation
 from egzsl_export.graph import Graph, Value, onnx_type
-from egzsl_export.layers import Linear, Norm
+from egzsl_export.layers import BlockActivation, Linear, Norm
 
-_QUICK_GELU = 1.702
+QUICK_GELU = 1.702
 
 
 class Operators:
@@ -30,9 +29,9 @@ class Operators:
         gain, bias = self.floats(norm.gain), self.floats(norm.bias)
         return self.op("LayerNormalization", x, gain, bias, epsilon=norm.epsilon)
 
-    def activation(self, x: str, kind: Activation) -> str:
-        if kind == "quick_gelu":
-            return self.op("ms.QuickGelu", x, alpha=_QUICK_GELU)
+    def activation(self, x: str, kind: BlockActivation) -> str:
+        if kind in ("quick_gelu", "silu"):
+            return self.op("ms.QuickGelu", x, alpha=1.0 if kind == "silu" else QUICK_GELU)
         return self.op("Gelu", x, approximate="tanh" if kind == "gelu_tanh" else "none")
 
     def attention(
@@ -52,10 +51,10 @@ class Operators:
 class UnfusedOperators(Operators):
     """Standard operators only, for TensorRT, which does its own fusing."""
 
-    def activation(self, x: str, kind: Activation) -> str:
+    def activation(self, x: str, kind: BlockActivation) -> str:
         if kind != "quick_gelu":
             return super().activation(x, kind)
-        return self.op("Mul", x, self.op("Sigmoid", self.op("Mul", x, self.floats(_QUICK_GELU))))
+        return self.op("Mul", x, self.op("Sigmoid", self.op("Mul", x, self.floats(QUICK_GELU))))
 
     def attention(
         self, query: str, key: str, value: str, heads: int, width: int, causal: bool

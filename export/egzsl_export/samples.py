@@ -8,22 +8,23 @@ from PIL import Image
 from egzsl_daemon.arrays import Pixels
 from egzsl_daemon.media.decode import Box, open_picture, to_pixels
 
-WIDE = 16 / 9
+SHAPES = {"4:3": 4 / 3, "16:9": 16 / 9}
+"""Those of cameras, the one with the thinnest bars first."""
 
 
 def parity_pixels(size: int) -> Pixels:
-    """Photos that calibration never sees: each whole, as a wide frame, and its middle both ways."""
+    """Photos that calibration never sees, whole and their middles: each square, then in SHAPES."""
     return np.stack(
         [
-            to_pixels(photo, size, _cut_wide(photo, box) if wide else box)
+            to_pixels(photo, size, _cut(photo, box, shape))
             for box in ((0, 0, 1, 1), (0.2, 0.1, 0.8, 0.7))
             for photo in _photos("parity")
-            for wide in (False, True)
+            for shape in (1, *SHAPES.values())
         ]
     )
 
 
-def calibration_pixels(size: int, count: int, wide: bool = False) -> Pixels:
+def calibration_pixels(size: int, count: int, shape: float | None = None) -> Pixels:
     """Seeded crops of other photos, from whole to tiny, since cameras see more than ten scenes."""
     photos = _photos("calibration")
     random = np.random.default_rng(0)
@@ -35,14 +36,16 @@ def calibration_pixels(size: int, count: int, wide: bool = False) -> Pixels:
         photo = photos[index % len(photos)]
         crop = photo if (index + 1) % 7 else photo.reduce(8)
         colours = random.permutation(3) if index >= 2 * len(photos) else np.arange(3)
-        pictures.append(to_pixels(crop, size, _cut_wide(crop, box) if wide else box)[..., colours])
+        pictures.append(
+            to_pixels(crop, size, _cut(crop, box, shape) if shape else box)[..., colours]
+        )
     return np.stack(pictures)
 
 
-def _cut_wide(photo: Image.Image, box: Box) -> Box:
+def _cut(photo: Image.Image, box: Box, wanted: float) -> Box:
     left, top, right, bottom = box
     shape = (right - left) * photo.width / ((bottom - top) * photo.height)
-    across, down = min(1, WIDE / shape), min(1, shape / WIDE)
+    across, down = min(1, wanted / shape), min(1, shape / wanted)
     return left, top, left + (right - left) * across, top + (bottom - top) * down
 
 

@@ -55,12 +55,12 @@ def test_wide_frames_match_open_clips_own_pipeline(encoder, frames, original):
 
 
 def test_patches_are_open_clips_cell_for_cell_with_bars_and_without(encoder, original):
-    photo_and_wide = encoder.folder.reference().pixels[:2]
-    expected = open_clip_patches(original[0], encoder.folder.manifest, photo_and_wide, (6, 8))
-    vectors, patches = encoder.encode_with_patches(photo_and_wide)
-    np.testing.assert_array_equal(vectors, encoder.encode(photo_and_wide))
-    agreement = (patches * expected).sum(axis=2).reshape(2, 14, 14) / 2
-    for cells in (agreement[0], agreement[1, 3:11]):
+    shapes = encoder.folder.reference().pixels[:3]
+    expected = open_clip_patches(original[0], encoder.folder.manifest, shapes, (6, 8))
+    vectors, patches = encoder.encode_with_patches(shapes)
+    np.testing.assert_array_equal(vectors, encoder.encode(shapes))
+    agreement = (patches * expected).sum(axis=2).reshape(3, 14, 14) / 2
+    for cells in (agreement[0], agreement[1, 2:12], agreement[2, 3:11]):
         assert cells.mean() > 0.99
         assert np.quantile(cells, 0.05) > 0.97
 

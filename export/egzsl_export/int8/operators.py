@@ -14,12 +14,12 @@ from egzsl_export.graph import Graph, Value
 from egzsl_export.layers import Linear
 from egzsl_export.operators import Operators
 
-Input = Literal["levels", "signed", "gelu"]
+Input = Literal["levels", "signed", "gelu", "silu"]
 """A norm has evened out its tokens, and emits levels from -128 to 127 itself. Elsewhere a few
 tokens are many times larger than the rest, so each gets its own scale."""
 
-_GELU_FLOOR = 0.17  # No kind of GELU goes below minus this.
-_GELU_ZERO = 32  # The levels set aside for its negative values.
+_FLOORS = {"gelu": 0.17, "silu": 0.29}  # No activation of the kind goes below minus this.
+_ZERO = 32  # The levels set aside for their negative values.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +39,8 @@ class Int8Operators(Operators):
         if not isinstance(layer, Int8Linear):
             return super().linear(x, layer)
         assert isinstance(x, str)
-        if layer.input == "gelu":
-            return self._by_token(x, layer, x, _GELU_ZERO, _GELU_FLOOR / _GELU_ZERO)
+        if layer.input in _FLOORS:
+            return self._by_token(x, layer, x, _ZERO, _FLOORS[layer.input] / _ZERO)
         if layer.input == "signed":
             return self._by_token(x, layer, self.op("Abs", x), 128, 1e-12)
         zero = np.array(128, np.uint8)

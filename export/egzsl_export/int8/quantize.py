@@ -15,6 +15,7 @@ from egzsl_export.int8.calibration import Statistics
 from egzsl_export.int8.operators import Input, Int8Linear
 from egzsl_export.int8.rounding import round_weights, weight_steps
 from egzsl_export.layers import Block, ImageTower, Linear, Norm
+from egzsl_export.operators import QUICK_GELU
 from egzsl_export.progress import steps
 
 _HEADROOM = 1.3  # Other pictures reach further than the calibration photos did.
@@ -70,14 +71,25 @@ def _after_attention(block: Block, seen: Mapping[Linear, Statistics]) -> Block:
     mixed = _Grid(seen[block.out].mean, _balanced_steps(block.out.weight, seen[block.out]))
     normed = _levels_grid([block.up], seen[block.up])
     untouched = _Grid(np.zeros_like(block.up.bias), np.ones_like(block.up.bias))
+    up = normed.into(block.up, seen[block.up], "levels")
+    down = untouched.into(block.down, seen[block.down], "gelu")
+    if block.activation == "quick_gelu":
+        # That is SiLU of a multiple of its input, and onnxruntime's SiLU takes a third of the time.
+        block = replace(block, activation="silu")
+        up = replace(_weights_times(up, QUICK_GELU), bias=up.bias * QUICK_GELU)
+        down = replace(_weights_times(down, 1 / QUICK_GELU), input="silu")
     return replace(
         block,
         value=mixed.from_values(block.value),
         out=mixed.into(block.out, seen[block.out], "signed"),
         mlp_norm=normed.from_norm(block.mlp_norm),
-        up=normed.into(block.up, seen[block.up], "levels"),
-        down=untouched.into(block.down, seen[block.down], "gelu"),
+        up=up,
+        down=down,
     )
+
+
+def _weights_times(layer: Int8Linear, factor: float) -> Int8Linear:
+    return replace(layer, weight=layer.weight * factor, steps=layer.steps * factor)
 
 
 def _balanced_steps(weight: Floats, seen: Statistics) -> Floats:

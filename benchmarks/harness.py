@@ -26,6 +26,14 @@ PEERS = Path(__file__).with_name("peers.py")
 PLAIN_ONNX = cache_path() / "benchmarks" / "plain.onnx"
 
 
+def plain_onnx(engine):
+    """The path of torch's own ONNX export, which is made if this peer's engine reads it."""
+    if engine in ("onnx", "openvino") and not PLAIN_ONNX.exists():
+        PLAIN_ONNX.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run([sys.executable, PEERS, "export", PLAIN_ONNX], check=True)
+    return PLAIN_ONNX
+
+
 @contextlib.contextmanager
 def arena():
     with (
@@ -55,11 +63,8 @@ class Arena:
         return contender
 
     def peer(self, engine):
-        if engine in ("onnx", "openvino") and not PLAIN_ONNX.exists():
-            PLAIN_ONNX.parent.mkdir(parents=True, exist_ok=True)
-            subprocess.run([sys.executable, PEERS, "export", PLAIN_ONNX], check=True)
         contender = Contender(self.rig())
-        arguments = [engine, self.broker.address, contender.rig.topic, PLAIN_ONNX]
+        arguments = [engine, self.broker.address, contender.rig.topic, plain_onnx(engine)]
         contender.process = subprocess.Popen([sys.executable, PEERS, *arguments])
         self.stack.callback(contender.process.kill)
         return contender

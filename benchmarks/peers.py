@@ -53,17 +53,45 @@ def open_engine(name, onnx_file):
         session = onnxruntime.InferenceSession(onnx_file, options, ["CPUExecutionProvider"])
         return lambda x: session.run(None, {"x": x})[0]
     if name == "openvino":
-        import openvino
-
-        compiled = openvino.compile_model(onnx_file, "CPU")
-        return lambda x: compiled(x)[0]
+        return open_openvino(onnx_file)
     return lambda x: x[:, 0].reshape(len(x), -1)[:, :512]  # "no-encoder"
 
 
+def open_openvino(onnx_file):
+    """As its guide advises for throughput: a fixed shape, the hint, and parallel requests.
+
+    It chooses bf16 by itself where the CPU has it.
+    """
+    import openvino
+
+    model = openvino.Core().read_model(onnx_file)
+    model.reshape([1, 3, SIZE, SIZE])
+    compiled = openvino.compile_model(model, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
+    requests = openvino.AsyncInferQueue(compiled)
+
+    def keep(request, row):
+        row[:] = request.get_output_tensor().data[0]
+
+    def encode(x):
+        rows = np.empty((len(x), 512), np.float32)
+        for picture, row in zip(x, rows, strict=True):
+            requests.start_async(picture[None], row)
+        requests.wait_all()
+        return rows
+
+    requests.set_callback(keep)
+    return encode
+
+
+def normalised(pixels):
+    return np.moveaxis((np.asarray(pixels, np.float32) / 255 - MEAN) / STD, -1, -3)
+
+
 def preprocess(data):
-    """open_clip's steps, with the daemon's framing."""
-    picture = ImageOps.pad(Image.open(BytesIO(data)).convert("RGB"), (SIZE, SIZE), Image.BICUBIC)
-    return ((np.asarray(picture, np.float32) / 255 - MEAN) / STD).transpose(2, 0, 1)
+    """open_clip's steps, with the daemon's framing, on a JPEG decoded at a reduced scale."""
+    picture = Image.open(BytesIO(data))
+    picture.draft("RGB", (SIZE, SIZE * picture.height // picture.width))
+    return normalised(ImageOps.pad(picture.convert("RGB"), (SIZE, SIZE), Image.BICUBIC))
 
 
 def classifier(engine):

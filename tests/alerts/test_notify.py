@@ -191,8 +191,37 @@ def test_home_assistant_finds_every_camera_and_region(rig):
             until(lambda: shown(topics, ("road", {})))
             rig.send(".events", [status_event(now(), "silent", "known")])
             until(lambda: shown(topics, ("silent", {})))
+
+            # Its events have expired, or were never among those that are read back.
+            for label in ("free", "taken"):
+                answer = prediction(now(), camera="yard", label=label, status="known")
+                until(
+                    lambda label=label, answer=answer: (
+                        rig.send(".predictions", [answer], key="yard")
+                        or sensors(topics).get(("yard", None)) == (label, {})
+                    )
+                )
             running.stop()
             until(lambda: topics[f"egzsl/{rig.topic}/status"] == b"offline")
+
+
+def test_an_mqtt_brokers_limits_cost_no_alert_and_are_named(rig):
+    rig.create(".events")
+    (acl := rig.folder / "acl").write_text("topic readwrite site/#\n")
+    settings = "allow_anonymous true", f"acl_file {acl}", "max_packet_size 5000"
+    small, taken = photo("red"), now()
+    for jpeg in (small[:4000], small + bytes(5000)):
+        rig.send("", [jpeg], key="gate", timestamp=taken)
+    with (
+        Mosquitto(rig.folder, *settings) as mqtt,
+        mqtt.listen() as topics,
+        notify(rig, f'receivers.home.url = "{mqtt.url}/site"\n[alerts.all]') as running,
+    ):
+        for offset, (label, picture) in enumerate((("van", small[:4000]), ("car", b""))):
+            rig.send(".events", [label_event(taken, label, offset=offset)])
+            until(lambda label=label: f'"{label}"'.encode() in topics.get("site/alerts", b""))
+            assert topics["site/cameras/gate/picture"] == picture
+        until(lambda: "only 5,000 bytes" in running.log and "and homeassistant/" in running.log)
 
 
 def test_a_daemons_event_reaches_a_webhook_with_its_frame(rig):

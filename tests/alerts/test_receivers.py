@@ -66,6 +66,17 @@ def test_a_mistake_is_named_and_no_secret(tmp_path, config, complaint):
     assert SECRET not in "".join(traceback.format_exception(caught.value))
 
 
+def test_a_misspelt_camera_is_pointed_out(tmp_path, capsys):
+    rule = 'cameras.gate.url = "x"\nalerts.x.cameras = ["gate", "Gat", "dock"]'
+    (path := tmp_path / "site.toml").write_text(HOOK + rule)
+
+    alert_worker(KafkaConfig(Cluster("127.0.0.1:1"), Topics.named("feed"), "group"), path)
+
+    assert (
+        capsys.readouterr().err == f"{path}, [alerts.x]: the file has no camera 'Gat', but 'gate'\n"
+    )
+
+
 def test_a_trial_alert_tells_which_receivers_work(tmp_path, hook):
     closed = f"me:{SECRET}@127.0.0.1:{free_port()}"
     (tmp_path / "site.toml").write_text(f"""

@@ -104,6 +104,15 @@ def test_a_least_duration_needs_a_frame_that_still_shows_it():
     assert list(site.matcher.owed()) == []
 
 
+def test_a_settled_state_outlasts_any_number_of_frames_that_disagree():
+    site = Site(classes="pallet", **{"min-duration": 30})
+    site.hears(label_event(0, "pallet"))
+
+    for _ in range(2 * MOST_DOUBTS):
+        assert site.sees(30, "forklift") == []
+    assert site.sees(31, "pallet") == [("pallet at gate", 0)]
+
+
 def test_time_in_which_the_daemon_was_down_is_no_duration():
     site = Site(classes="van", **{"min-duration": 30})
     site.hears(label_event(0, "van"))

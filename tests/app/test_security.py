@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+import time
 
 import psutil
 import pytest
@@ -20,7 +21,9 @@ from egzsl_daemon.kafka.properties import read_properties
 from egzsl_daemon.kafka.reader import TopicReader
 from egzsl_daemon.kafka.topics import Topics
 from support.broker import Broker, free_port
+from support.events import label_event
 from support.pictures import photo
+from support.receivers import Notify, Webhook
 from support.rig import Rig, cli, require_java, until
 
 PASSWORD = "correct-horse-battery"
@@ -83,7 +86,7 @@ def provide(rig):
             topic["name"].removeprefix(rig.topic), topic["partitions"] or 1, **topic["settings"]
         )
     return [
-        (acl["resource"], acl["name"], right)
+        (acl["resource"], acl["name"], right, acl["pattern"].upper())
         for acl in needs["acls"]
         for right in acl["operations"]
     ]
@@ -91,8 +94,8 @@ def provide(rig):
 
 def grant(rig, grants):
     bindings = [
-        AclBinding(kind, name, "LITERAL", "User:egzsl", "*", right, "ALLOW")
-        for kind, name, right in grants
+        AclBinding(kind, name, pattern, "User:egzsl", "*", right, "ALLOW")
+        for kind, name, right, pattern in grants
     ]
     for result in rig.admin.create_acls(bindings).values():
         result.result()
@@ -120,6 +123,25 @@ def test_it_works_with_exactly_the_printed_grants(rig, mechanism):
     assert PASSWORD.encode() not in shown + stored + daemon.log.encode()
 
 
+def test_alerts_name_a_missing_grant_and_work_with_the_printed_ones(rig, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    grants, taken = provide(rig), int(time.time() * 1000)
+    grant(rig, [each for each in grants if each[0] == "topic"])
+    sign_in(rig)
+    rig.send("", [photo("red")], key="gate", timestamp=taken)
+    options = "--brokers", rig.broker.secure_address, "--group", f"egzsl-{rig.topic}"
+    with (
+        Webhook() as hook,
+        Notify(
+            rig, f'receivers.a.url = "{hook.url}"\n[alerts.all]', *options, receivers=0
+        ) as sender,
+    ):
+        until(lambda: f"READ on the group egzsl-{rig.topic}.notify.a" in sender.log)
+        rig.send(".events", [label_event(taken, "red", offset=0, group=options[-1])])
+        grant(rig, grants)
+        assert until(lambda: hook.alerts)[0]["picture"]
+
+
 def test_each_missing_grant_is_named_and_fails_readiness(rig):
     grants = provide(rig)
     grant(rig, [each for each in grants if each[0] == "topic"])
@@ -133,12 +155,13 @@ def test_each_missing_grant_is_named_and_fails_readiness(rig):
     for right in ("READ", "WRITE"):
         taken = [each for each in topic_grants if each[2] == right]
         filters = [
-            AclBindingFilter(k, n, "LITERAL", None, None, right, "ALLOW") for k, n, _ in taken
+            AclBindingFilter(k, n, "LITERAL", None, None, right, "ALLOW") for k, n, *_ in taken
         ]
         for result in rig.admin.delete_acls(filters).values():
             result.result()
-        for _, name, _ in taken:
-            daemon.problem(f"missing grant: {right} on the topic {name}")
+        for _, name, *_ in taken:
+            if right == "WRITE" or not name.endswith((".events", ".predictions")):
+                daemon.problem(f"missing grant: {right} on the topic {name}")
         assert f"missing grant: {right}" in daemon.get("/readyz").text
         grant(rig, taken)
         daemon.ready()

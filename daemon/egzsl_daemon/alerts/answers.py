@@ -31,13 +31,12 @@ class Answer(Part, kw_only=True):
     regions: tuple[Part, ...] = ()
     objects: tuple[Part, ...] = ()
 
-    def shows(self, region: str, track: int | None, state: str) -> bool:
-        return any(
-            each.track == track
-            and (each.label or each.status) == state
-            and region in (each.region, *each.zones)
-            for each in (self, *self.regions, *self.objects)
-        )
+    def state_of(self, region: str, track: int | None) -> str | None:
+        """None if there is no such region, or no such track in it."""
+        for each in (self, *self.regions, *self.objects):
+            if each.track == track and region in (each.region, *each.zones):
+                return each.label or each.status
+        return None
 
 
 class Answers:

@@ -18,7 +18,7 @@ from egzsl_daemon.clients.events import CameraEvent
 
 REMEMBERED = 100_000
 MOST_DOUBTS = 100
-"""After so many frames without it, an episode has ended unannounced, as a crash leaves tracks."""
+"""A region or a track that so many frames lack was deleted, or lost in a crash."""
 
 Standing = Literal["owed", "handled", "earlier"]
 """Whether an event's alert is yet to be sent, was dealt with, or is from before the first start."""
@@ -81,7 +81,7 @@ class Matcher:
         """By camera, the episodes that have yet to last long enough."""
         self._rules = rules
         self._current: LRUCache[object, dict[Kind, Episode]] = LRUCache(REMEMBERED)
-        self._announced: LRUCache[tuple[Kind, int | None], Episode] = LRUCache(REMEMBERED)
+        self._announced: LRUCache[Kind, Episode] = LRUCache(REMEMBERED)
         self._cooling_since: LRUCache[Kind, int] = LRUCache(REMEMBERED)
 
     def owed(self) -> Iterator[tuple[Source, str]]:
@@ -116,9 +116,10 @@ class Matcher:
         for episode in list(self.waiting.get(answer.camera or "", ())):
             if answer.timestamp < self._due(episode) or episode.event.of_silence:
                 continue
-            if answer.shows(episode.kind.region, episode.event.track, episode.kind.state):
+            state = answer.state_of(episode.kind.region, episode.event.track)
+            if state == episode.kind.state:
                 self._raise(episode)
-            elif episode.doubts < MOST_DOUBTS:
+            elif state is not None or episode.doubts < MOST_DOUBTS:
                 episode.doubts += 1
             else:
                 self._stop_waiting(episode)
@@ -142,10 +143,13 @@ class Matcher:
     def _raise(self, episode: Episode) -> None:
         self._stop_waiting(episode)
         kind, event, rule = episode.kind, episode.event, self._rules[episode.kind.rule]
-        announced, since = self._announced.get((kind, event.track)), self._cooling_since.get(kind)
-        if episode.standing == "earlier" or (announced and announced.includes(event)):
+        announced, since = self._announced.get(kind), self._cooling_since.get(kind)
+        if episode.standing == "earlier":
             return
-        self._announced[kind, event.track] = episode
+        if event.track is None:  # a track gets a new number when its frames are answered again
+            if announced and announced.includes(event):
+                return
+            self._announced[kind] = episode
         if since is not None and abs(episode.start - since) < rule.pause:
             return
         self._cooling_since[kind] = episode.start

@@ -1,22 +1,35 @@
 """Publishes alerts, their pictures and every camera's state to an MQTT broker."""
 
+import math
 import sys
 import threading
+import time
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import msgspec
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from egzsl_daemon.alerts.alert import Alert
 from egzsl_daemon.alerts.config import ReceiverConfig
 from egzsl_daemon.alerts.mqtt_topics import MqttTopics
-from egzsl_daemon.alerts.receiver import TIMEOUT_SECONDS, DeliveryError, Receiver, tls_context
+from egzsl_daemon.alerts.receiver import (
+    TIMEOUT_SECONDS,
+    DeliveryError,
+    Receiver,
+    RefusedError,
+    tls_context,
+)
 from egzsl_daemon.alerts.sensors import Sensors
 from egzsl_daemon.errors import UserError
+
+HEADER_BYTES = 10
+"""The most that a PUBLISH packet adds to its topic and its payload."""
+REPUBLISH_SECONDS = 30
 
 
 class Mqtt(Receiver):
@@ -47,6 +60,8 @@ class Mqtt(Receiver):
         self._why = "no answer came"
         self._tried = threading.Event()
         self._refusals: dict[int, str] = {}
+        self._refusal, self._refused_at, self._shown_at = "", -math.inf, -math.inf
+        self._largest_packet = math.inf
         self._discovered: set[tuple[str, str]] = set()
         self._connections = self._shown_on = 0
         self._online = False
@@ -54,9 +69,9 @@ class Mqtt(Receiver):
     def send(self, alert: Alert, picture: bytes | None) -> None:
         self._connect()
         self._refusals.clear()
-        if picture:  # first, so that whoever acts on the alert finds it
-            self._publish(self._topics.picture(alert.camera or ""), picture)
-        sent = self._client.publish(self._topics.alerts, msgspec.json.encode(alert), qos=1)
+        # First, so that whoever acts on the alert finds its picture, and never an earlier one's.
+        self._publish(self._topics.picture(alert.camera or ""), picture or b"")
+        sent = self._publish(self._topics.alerts, msgspec.json.encode(alert), retain=False)
         try:
             sent.wait_for_publish(TIMEOUT_SECONDS)
             if not sent.is_published():
@@ -70,7 +85,10 @@ class Mqtt(Receiver):
         self._connect()
         # A broker that was restarted may have lost what it retained.
         afresh, self._shown_on = self._shown_on != self._connections, self._connections
+        now = time.monotonic()
+        afresh |= self._shown_at < self._refused_at and now > self._shown_at + REPUBLISH_SECONDS
         if afresh:
+            self._shown_at = now
             self._discovered.clear()
             self._online = True
             self._publish(self._topics.status, b"online")
@@ -82,6 +100,11 @@ class Mqtt(Receiver):
             (self._discovered.add if reading else self._discovered.discard)((camera, region))
             state = msgspec.json.encode(reading) if reading else b""
             self._publish(self._topics.state(camera, region), state)
+        if now < self._refused_at + 2 * REPUBLISH_SECONDS:
+            raise DeliveryError(
+                f"the broker refuses messages ({self._refusal}); it has to take those under "
+                + " and ".join(self._topics.roots)
+            )
 
     def close(self) -> None:
         was_online, self._online = self._online, False
@@ -97,10 +120,16 @@ class Mqtt(Receiver):
         if not self._client.is_connected():
             raise DeliveryError(self._why)
 
-    def _publish(self, topic: str, payload: bytes) -> None:
-        self._client.publish(topic, payload, qos=1, retain=True)
+    def _publish(self, topic: str, payload: bytes, retain: bool = True) -> MQTTMessageInfo:
+        # The broker would hang up, and the client would send the same on every new connection.
+        if HEADER_BYTES + len(topic.encode()) + len(payload) > self._largest_packet:
+            raise RefusedError(f"the broker takes only {self._largest_packet:,} bytes at a time")
+        return self._client.publish(topic, payload, qos=1, retain=retain)
 
-    def _connected(self, client: Client, _: Any, flags: Any, code: ReasonCode, *rest: Any) -> None:
+    def _connected(
+        self, client: Client, _: Any, flags: Any, code: ReasonCode, limits: Properties | None
+    ) -> None:
+        self._largest_packet = getattr(limits, "MaximumPacketSize", math.inf)
         self._why = f"the broker refused: {code}" if code.is_failure else "the connection was lost"
         self._connections += 1
         self._tried.set()
@@ -111,7 +140,8 @@ class Mqtt(Receiver):
 
     def _acknowledged(self, client: Client, _: Any, mid: int, code: ReasonCode, *rest: Any) -> None:
         if code.is_failure:
-            self._refusals[mid] = str(code)
+            self._refusals[mid] = self._refusal = str(code)
+            self._refused_at = time.monotonic()
 
     def _status_heard(self, client: Client, _: Any, message: MQTTMessage) -> None:
         if message.payload == b"offline" and self._online:  # another process's will

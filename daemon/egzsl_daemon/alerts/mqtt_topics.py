@@ -19,6 +19,7 @@ class MqttTopics:
     def __init__(self, prefix: str, discovery: str | None) -> None:
         self.status = f"{prefix}/status"
         self.alerts = f"{prefix}/alerts"
+        self.roots = [f"{root}/" for root in (prefix, discovery) if root]
         self._prefix = prefix
         self._discovery = discovery
 

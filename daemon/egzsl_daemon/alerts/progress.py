@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import msgspec
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition, murmur2
 
 from egzsl_daemon.alerts.matcher import Source, Standing
 from egzsl_daemon.kafka.admin import (
@@ -61,7 +61,7 @@ class Progress:
         self._topic = Topic(kafka.topics.events.name, ("READ",))
         self._admin = TopicAdmin(kafka.cluster)
         self._consumer: Consumer | None = None
-        self._topic_id = ""
+        self._topic_id, self._partitions = "", 1
         self._ends_at_start: dict[int, int] | None = None
         self._starts: dict[int, _Start] = {}
         self._next: dict[int, int] = {}
@@ -73,6 +73,9 @@ class Progress:
     def caught_up(self) -> bool:
         """It holds partitions, and has read their backlog."""
         return bool(self._starts) and not self._behind
+
+    def holds(self, camera: str) -> bool:
+        return murmur2(camera.encode(), self._partitions) in self._starts
 
     def poll(self, timeout: float) -> list[Message]:
         """Raises UnavailableError."""
@@ -140,7 +143,7 @@ class Progress:
         if self._topic_id not in ("", facts.id):
             self._ends_at_start = {}
             self.close()
-        self._topic_id = facts.id
+        self._topic_id, self._partitions = facts.id, facts.partitions
         if self._consumer is None:
             self._consumer = consumer = self._kafka.cluster.consumer(self._group, _SETTINGS)
             if self._ends_at_start is None:
@@ -156,10 +159,8 @@ class Progress:
         self._starts = {commit.partition: self._start(commit) for commit in commits}
         self._behind, self._committed = set(self._starts), None
         for where in partitions:
-            start, (oldest, _) = (
-                self._starts[where.partition],
-                self._bounds(consumer, where.partition),
-            )
+            start = self._starts[where.partition]
+            oldest, _ = self._bounds(consumer, where.partition)
             needed = min([start.offset, *(offset for offset, _ in start.owed)])
             if needed < oldest and not start.first:
                 log.warning("Events of %s expired before %s read them", where.topic, self._group)

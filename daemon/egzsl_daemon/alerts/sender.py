@@ -46,7 +46,7 @@ class Sender(Worker):
         self._frames = PastFrames(kafka) if config.picture else None
         watches = receiver.shows_states or any(rule.wait for rule in rules.values())
         self._answers = Answers(kafka) if watches else None
-        self._progress = Progress(kafka, f"{kafka.group}.notify.{slug(name)}", self._forget)
+        self._progress = Progress(kafka, kafka.receiver_groups + slug(name), self._forget)
         self._sent = False
         self._forget()
 
@@ -72,7 +72,7 @@ class Sender(Worker):
             self._answers.close()
 
     def _forget(self) -> None:
-        self._matcher, self._sensors = Matcher(self._rules), Sensors()
+        self._matcher, self._sensors = Matcher(self._rules), Sensors(self._progress.holds)
         self._outbox.clear()
         self._announced = False
 
@@ -95,7 +95,8 @@ class Sender(Worker):
         waiting = set(self._matcher.waiting)
         for answer in answers.poll(waiting, at_once=hurry and bool(waiting)):
             self._matcher.note_answer(answer)
-            self._sensors.note_answer(answer)
+            if self._receiver.shows_states:
+                self._sensors.note_answer(answer)
         if not hurry:
             self._matcher.note_time(_now(), without_answers=answers.error is not None)
         denied = isinstance(answers.error, MissingGrantError)
@@ -127,11 +128,11 @@ class Sender(Worker):
         picture = self._picture(alert)
         try:
             self._receiver.send(alert, picture)
-        except RefusedError:
+        except RefusedError as error:
             if picture is None:
                 raise
             self._receiver.send(alert, None)
-            log.warning("%s took an alert only without its picture", self.name)
+            log.warning("%s got an alert without its picture, since %s", self.name, error)
 
     def _picture(self, alert: Alert) -> bytes | None:
         """An alert matters more than its picture, and goes without."""
@@ -150,7 +151,7 @@ class Sender(Worker):
             self._receiver.show(self._sensors)
             self._trouble("states", None)
         except DeliveryError as error:
-            self._trouble("states", f"its sensors are not being updated: {error}")
+            self._trouble("states", f"its sensors may be out of date: {error}")
 
     def _owed(self) -> Iterator[tuple[Source, str]]:
         yield from self._matcher.owed()

@@ -1,10 +1,13 @@
 """What every camera and region shows now, for receivers that display it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from cachetools import LRUCache
+
+from egzsl_daemon import limits
 from egzsl_daemon.alerts.answers import Answer
 from egzsl_daemon.clients.events import CameraEvent
 
@@ -16,20 +19,30 @@ LOST_AFTER_MILLISECONDS = 30_000
 class _Camera:
     settled: dict[str, CameraEvent] = field(default_factory=dict)
     """By region, where "" is the whole frame."""
+    answered: dict[str, tuple[str | None, str]] = field(default_factory=dict)
+    """The last label and status of those that settled before the events that were read."""
     tracks: dict[int, tuple[CameraEvent, int]] = field(default_factory=dict)
     """Each one's last event, and when it was last seen."""
     regions: set[str] = field(default_factory=lambda: {""})
     silent: bool = False
 
     def reading(self, region: str) -> dict[str, Any] | None:
+        """None if the region was deleted, and empty while nothing is known of it."""
         if region not in self.regions:
             return None
         event = None if self.silent else self.settled.get(region)
-        status = "silent" if self.silent else event.status if event else "unknown"
+        if event:
+            label, status = event.label, event.status
+        elif self.silent:
+            label, status = None, "silent"
+        elif region in self.answered:
+            label, status = self.answered[region]
+        else:
+            return {}
         inside = (each for each, _ in self.tracks.values() if region in ("", *each.zones))
         return {
-            "state": (event and event.label) or status,
-            "label": event and event.label,
+            "state": label or status,
+            "label": label,
             "status": status,
             "score": event and event.score,
             "since": event and event.timestamp,
@@ -38,7 +51,11 @@ class _Camera:
 
 
 class Sensors:
-    def __init__(self) -> None:
+    def __init__(self, holds: Callable[[str], bool]) -> None:
+        """`holds` tells whether a camera's events come here, and not to another sender."""
+        self._holds = holds
+        # Keys are sometimes frames' ids, which would each become a camera.
+        self._seen_once: LRUCache[str, bool] = LRUCache(limits.CAMERAS)
         self._cameras: defaultdict[str, _Camera] = defaultdict(_Camera)
         self._changed: set[tuple[str, str]] = set()
 
@@ -58,12 +75,17 @@ class Sensors:
         self._changed |= {(name, region) for region in regions}
 
     def note_answer(self, answer: Answer) -> None:
-        """Regions are deleted, and tracks lost, without an event."""
+        """Without an event, regions are deleted, tracks are lost and a state lasts for months."""
         name = answer.camera or ""
-        if (camera := self._cameras.get(name)) is None:
+        if name not in self._cameras and not self._seen_once.pop(name, False):
+            self._seen_once[name] = bool(name) and self._holds(name)
             return
-        regions = {"", *(each.region for each in answer.regions)}
-        changed, camera.regions = regions ^ camera.regions, regions
+        camera = self._cameras[name]
+        now = {each.region: (each.label, each.status) for each in (answer, *answer.regions)}
+        unsettled = {region: now[region] for region in now.keys() - camera.settled.keys()}
+        changed = now.keys() ^ camera.regions
+        changed |= {region for region, _ in unsettled.items() - camera.answered.items()}
+        camera.regions, camera.answered = set(now), unsettled
         shown = {each.track for each in answer.objects}
         for track, (event, seen) in list(camera.tracks.items()):
             if track in shown:
@@ -79,4 +101,5 @@ class Sensors:
         if everything:
             changed |= {(name, r) for name, camera in self._cameras.items() for r in camera.regions}
         for name, region in sorted(changed):
-            yield name, region, self._cameras[name].reading(region)
+            if (reading := self._cameras[name].reading(region)) != {}:
+                yield name, region, reading

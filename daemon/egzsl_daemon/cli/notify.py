@@ -14,7 +14,7 @@ from egzsl_daemon.cli.files import read_table
 from egzsl_daemon.cli.publish import config_path
 from egzsl_daemon.cli.secrets import expand
 from egzsl_daemon.cli.site import Site, site_options
-from egzsl_daemon.cli.terminal import leave, say
+from egzsl_daemon.cli.terminal import leave, say, warn
 from egzsl_daemon.errors import UserError
 
 if TYPE_CHECKING:
@@ -70,12 +70,17 @@ def _read_routes(kafka: "KafkaConfig", path: Path | None) -> list[_Route]:
     from egzsl_daemon.alerts.notifier import make_receiver
 
     rules, configs = read_table(path, "alerts", Rule), read_table(path, "receivers", ReceiverConfig)
+    cameras = read_table(path, "cameras", dict)
     for name, rule in rules.items():
+        # Only a warning, since frames also come from cameras that the file does not list.
+        for other in set(listed(rule.cameras)) - cameras.keys():
+            for close in difflib.get_close_matches(other.lower(), cameras, 1):
+                warn(f"{path}, [alerts.{name}]: the file has no camera {other!r}, but {close!r}")
         if not configs:
             raise UserError(f"{path}, [alerts.{name}]: add a [receivers.NAME] table with a url")
         for missing in set(listed(rule.to)) - configs.keys():
-            close = difflib.get_close_matches(missing, configs, 1)
-            guess = f"; did you mean {close[0]}?" if close else ""
+            near = difflib.get_close_matches(missing, configs, 1)
+            guess = f"; did you mean {near[0]}?" if near else ""
             raise UserError(f"{path}, [alerts.{name}]: there is no [receivers.{missing}]{guess}")
     routes = []
     for name, config in configs.items():

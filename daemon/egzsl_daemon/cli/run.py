@@ -103,9 +103,6 @@ def run(
     cameras = read_cameras(config_path(context)) if publish else {}
     notifier = alert_worker(kafka, config_path(context)) if notify else None
     daemon = open_daemon(settings)
-    if notifier:
-        notifier.report_to(daemon.problems)
-        daemon.start(notifier)
     loaded = daemon.load()
     if notifier:
         notifier.report_to(daemon.problems)

@@ -24,8 +24,11 @@ def topics(
     from egzsl_daemon.kafka.topics import BROKER_DEFAULT, OPTIONAL_SETTINGS
 
     partitions = {t.name: t.partitions for t in kafka.topics if t.partitions != BROKER_DEFAULT}
-    grants = [("topic", topic.name, topic.rights) for topic in kafka.topics]
-    grants.append(("group", kafka.group, ("READ",)))
+    # History and alerts read what the daemon writes. It serves without them.
+    also = {topic.name: ("READ",) for topic in (kafka.topics.predictions, kafka.topics.events)}
+    grants = [("topic", t.name, also.get(t.name, ()) + t.rights, "literal") for t in kafka.topics]
+    grants.append(("group", kafka.group, ("READ",), "literal"))
+    grants.append(("group", kafka.receiver_groups, ("READ",), "prefixed"))
     if json:
         wanted = [
             {"name": t.name, "partitions": partitions.get(t.name), "settings": t.settings}
@@ -33,7 +36,8 @@ def topics(
         ]
         acls = [
             {"principal": principal, "resource": kind, "name": name, "operations": rights}
-            for kind, name, rights in grants
+            | {"pattern": pattern}
+            for kind, name, rights, pattern in grants
         ]
         return print_json({"topics": wanted, "optional_settings": OPTIONAL_SETTINGS, "acls": acls})
     server = ["--bootstrap-server", kafka.cluster.brokers]
@@ -44,8 +48,9 @@ def topics(
         words += ["--partitions", str(topic.partitions)] if topic.name in partitions else []
         words += [f"--config={key}={value}" for key, value in topic.settings.items()]
         say(shlex.join(words))
-    for kind, name, rights in grants:
+    for kind, name, rights, pattern in grants:
         words = ["kafka-acls.sh", *server, "--add", "--allow-principal", principal]
         words += [f"--{kind}", name, *(f"--operation={right.title()}" for right in rights)]
+        words += [f"--resource-pattern-type={pattern}"] if pattern != "literal" else []
         say(shlex.join(words))
     return None

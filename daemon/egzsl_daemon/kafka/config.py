@@ -13,5 +13,10 @@ class KafkaConfig:
     topics: Topics
     group: str
 
+    @property
+    def receiver_groups(self) -> str:
+        """How the names begin of the groups that send alerts, one for each receiver."""
+        return f"{self.group}.notify."
+
     def reader(self, topic: Topic, start: StartOffset = from_beginning) -> TopicReader:
         return TopicReader(self.cluster, topic, self.group, start)

@@ -19,7 +19,7 @@ def read(tmp_path, text, size=None, name="regions.csv", options=()):
     [
         'name,left,top,right,bottom,classes\nbay 1,0.25,0,0.5,0.5,"car,empty"\n07,.5,.5,1,1\n',
         "\ufeffsep=;\r\nCar park;;\r\nName;Left;Top;Right;Bottom;Classes;\r\n;;;\r\n"
-        "bay 1;0,25;0;0,5;0,5;car, empty;\r\n07;0,5;0,5;1;1;;\r\n",
+        "bay\xa01;0,25;0;0,5;0,5;car, empty;\r\n07;0,5;0,5;1;1;;\r\n",
         "classes\tbottom\tright\ttop\tleft\tname\tnote\n"
         "car,empty\t50%\t50 %\t0%\t25%\tbay 1\tnew\n\t1\t1\t5E-01\t0.5\t07\n",
     ],

@@ -123,7 +123,7 @@ def _from_csv(path: Path, pixels: Size | None) -> Iterator[_Given]:
             classes = split_classes(row.get("classes", ""))
         except UserError as error:
             raise UserError(f"{where}: {error}") from error
-        yield _Given(where, row["name"], box, classes)
+        yield _Given(where, " ".join(row["name"].split()), box, classes)
 
 
 def _number(side: str, cell: str, in_pixels: bool) -> float:

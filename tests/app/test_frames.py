@@ -139,7 +139,7 @@ def test_an_unchanged_scene_is_reused_and_still_answered_by_the_current_model(ri
     answers = rig.predictions(9)
 
     door = [each for each in answers if each["camera"] == "door"]
-    assert [each.get("reused", False) for each in door] == [False, False, True, True, True, False]
+    assert [each.get("reused", False) for each in door] == [False, True, True, True, True, False]
     assert (door[2]["label"], door[3]["label"]) == (None, "red")
     assert not any(each.get("reused") for each in answers if each["camera"] == "exact")
 

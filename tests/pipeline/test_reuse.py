@@ -73,7 +73,7 @@ def stream(encoder):
 def test_a_still_scene_is_reused_at_any_rate(stream, gap):
     frames = [picture() for _ in range(4)] + [picture("1-1"), picture("1-1"), picture()]
     counts = list(map(len, stream.send(*frames, gap=gap)))
-    assert counts == [1, 1, 0, 0, 1, 0, 1]
+    assert counts == [1, 0, 0, 0, 1, 0, 1]
 
 
 def test_five_changed_spaces_cost_eight_encodings_and_their_neighbours_follow(stream, encoder):
@@ -131,7 +131,7 @@ def test_a_blank_scene_stays_blank_while_it_is_reused(stream):
 def test_cameras_are_refreshed_but_not_together(stream):
     frame, refreshed = picture(), []
     for camera in "abcd":
-        stream.send(frame, frame, camera=camera)
+        stream.send(frame, camera=camera)
         encoded = stream.send(*[frame] * 2 * REFRESH_FRAMES, camera=camera)
         refreshed.append(encoded.index({""}))
     assert min(refreshed) >= REFRESH_FRAMES
@@ -164,6 +164,14 @@ def test_a_full_cache_keeps_serving_its_views_until_they_are_idle(stream, monkey
     assert (encoded("abc"), encoded("cba"), len(cache._views)) == ("c", "c", 2)
     monkeypatch.setattr(view_cache, "IDLE_SECONDS", 0)
     assert (encoded("ccb"), len(cache._views)) == ("cb", 2)
+
+
+def test_keys_that_are_frame_ids_do_not_fill_the_cache(stream, monkeypatch):
+    monkeypatch.setattr(view_cache, "MOST_ON_TRIAL", 3)
+    frame = picture()
+    for camera in "aabcdefg":
+        stream.send(frame, camera=camera)
+    assert [camera for camera, *_ in stream.queue.cache._views] == ["a", "e", "f", "g"]
 
 
 def test_a_noisy_camera_whose_frames_are_reused_is_not_frozen(stream):

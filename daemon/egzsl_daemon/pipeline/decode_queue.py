@@ -181,8 +181,8 @@ class DecodeQueue:
 
 
 def _may_reuse(job: Job) -> bool:
-    """Frames that name no camera may come from many, and a name seen once may be a frame's id."""
-    return job.setup.reuse if job.setup else job.camera.regular and job.camera.name != ""
+    """Frames that name no camera may come from many."""
+    return job.setup.reuse if job.setup else job.camera.name != ""
 
 
 def _reject(job: Job, error: BaseException) -> Reject:

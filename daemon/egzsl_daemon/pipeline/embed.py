@@ -41,8 +41,8 @@ def embed(views: list[View], encoder: ImageEncoder, cache: ViewCache, with_patch
         _encode(fresh[start : start + encoder.batch_size], encoder, with_patches)
     for view, source in zip(pictured, sources, strict=True):
         view.patches = source.patches
-    for key, source in latest.items():
-        cache.keep(key, source)
+        if view.job.may_reuse:
+            cache.keep(view.key, source, on_trial=not (view.job.camera.regular or view.job.setup))
     encoded = iter(sources)
     rows = [next(encoded).embedding if view.scene else view.job.frame.content for view in views]
     return np.array(rows, np.float32).reshape(-1, manifest.dimension)

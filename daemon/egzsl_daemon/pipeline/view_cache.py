@@ -12,6 +12,8 @@ from egzsl_daemon.model.cameras.patches import Patches
 MOST_BYTES = 512 * 2**20
 IDLE_SECONDS, RETIRED_SECONDS = 120, 7 * 86_400
 """After the first an unused view makes room for others, and after the second it goes anyway."""
+MOST_ON_TRIAL = 512
+"""Views of cameras that have sent one frame. Such a name may be a frame's id, and never return."""
 _OVERHEAD_BYTES = 1_000
 
 Key = tuple[str, str, Box | None]
@@ -45,18 +47,22 @@ class ViewCache:
     def __init__(self, most_bytes: int = MOST_BYTES) -> None:
         self._most_bytes, self.bytes = most_bytes, 0
         self._views: OrderedDict[Key, Encoded] = OrderedDict()  # the longest unused first
+        self._on_trial: dict[Key, None] = {}  # the oldest first
 
     def get(self, key: Key) -> Encoded | None:
         """Any thread may ask."""
         return self._views.get(key)
 
-    def keep(self, key: Key, encoded: Encoded) -> None:
+    def keep(self, key: Key, encoded: Encoded, on_trial: bool = False) -> None:
         """Note that it has just been made or used."""
         encoded.used_at = now = time.monotonic()
+        self._on_trial.pop(key, None)
         if self._views.get(key) is encoded:
             self._views.move_to_end(key)
             return
         self._drop(key)
+        if on_trial and len(self._on_trial) >= MOST_ON_TRIAL:
+            self._drop(next(iter(self._on_trial)))
         needed = encoded.size
         while self._views:
             oldest = next(iter(self._views))
@@ -67,7 +73,10 @@ class ViewCache:
         if self.bytes + needed <= self._most_bytes:
             self._views[key] = encoded
             self.bytes += needed
+            if on_trial:
+                self._on_trial[key] = None
 
     def _drop(self, key: Key) -> None:
+        self._on_trial.pop(key, None)
         if dropped := self._views.pop(key, None):
             self.bytes -= dropped.size

@@ -29,7 +29,11 @@ PHOTO = photo("red")
 CLASSES = [SimpleNamespace(id=f"{name}/1", name=name) for name in ("thing", "other")]
 YARD = CameraSetup("yard", objects=True)
 SNAPSHOT = SimpleNamespace(
-    trained=SimpleNamespace(digest="same", label_state=SimpleNamespace(cameras={"yard": YARD})),
+    trained=SimpleNamespace(
+        digest="same",
+        label_state=SimpleNamespace(cameras={"yard": YARD}),
+        base=SimpleNamespace(cameras=SimpleNamespace(by_camera={"a/taught": None})),
+    ),
     classifier=SimpleNamespace(base=SimpleNamespace(training_set=SimpleNamespace(classes=CLASSES))),
 )
 random, offsets = np.random.default_rng(0), iter(range(10**9))
@@ -97,6 +101,16 @@ def test_a_camera_with_regions_offers_those_and_not_its_whole_frame(watcher, mon
     setup = CameraSetup("a", regions={"door": Region((0, 0, 0.5, 1))})
     monkeypatch.setitem(SNAPSHOT.trained.label_state.cameras, "a", setup)
     assert [each.region for each in show(watcher, batch(["a"], setup=setup))] == ["door"]
+
+
+def test_with_objects_a_region_waits_only_if_it_has_shots_or_a_limit(watcher, monkeypatch):
+    assert len(show(watcher, batch(["a"]))) == 1  # from before the set-up
+    box = (0, 0, 0.5, 1)
+    regions = {"zone": Region(box), "taught": Region(box), "limited": Region(box, ("thing",))}
+    setup = CameraSetup("a", regions=regions, objects=True)
+    monkeypatch.setitem(SNAPSHOT.trained.label_state.cameras, "a", setup)
+    waiting = show(watcher, batch(["a"], setup=setup))
+    assert {each.region for each in waiting} == {"taught", "limited"}
 
 
 @pytest.fixture

@@ -8,12 +8,11 @@ from contextlib import suppress
 from itertools import groupby
 
 from egzsl_daemon.errors import BadInputError
-from egzsl_daemon.pipeline.cameras import WHOLE
 from egzsl_daemon.pipeline.classify import Batch
 from egzsl_daemon.pipeline.views import View
 from egzsl_daemon.web.live import LiveView
 from egzsl_daemon.web.review import ReviewQueue
-from egzsl_daemon.web.samples import FrameSample, ShownFrames, doubt_about
+from egzsl_daemon.web.samples import FrameSample, ShownFrames, doubt_about, is_backdrop
 from egzsl_daemon.web.spot_check_pool import SpotCheckPool
 from egzsl_daemon.worker import Worker
 
@@ -58,7 +57,7 @@ class FrameSampler(Worker):
         self.review.dismiss([each for each in samples if not each.spot_check], taught_in)
 
     def _consider(self, batch: Batch) -> None:
-        rows = [row for row, view in enumerate(batch.views) if _is_of_interest(view)]
+        rows = [row for row, view in enumerate(batch.views) if _is_of_interest(batch, view)]
         for row in rows:
             # Whatever the credit, which runs out just when the answers are at their worst.
             with suppress(BadInputError):  # decoding at another size may find damage
@@ -85,8 +84,6 @@ class FrameSampler(Worker):
                 yield FrameSample.of(batch, row, with_patches=True)
 
 
-def _is_of_interest(view: View) -> bool:
-    """Whoever draws regions or finds objects cares about those, and not about the whole frame."""
-    setup = view.job.setup
-    framing = view.region == WHOLE and setup is not None and (setup.regions or setup.objects)
-    return isinstance(view.job.frame.content, bytes) and not framing
+def _is_of_interest(batch: Batch, view: View) -> bool:
+    pictured = isinstance(view.job.frame.content, bytes)
+    return pictured and not is_backdrop(batch.snapshot, view.job.camera.name, view.region)

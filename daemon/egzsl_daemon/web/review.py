@@ -16,7 +16,7 @@ from egzsl_daemon.pipeline.cameras import Camera
 from egzsl_daemon.pipeline.classify import classify
 from egzsl_daemon.pipeline.views import Job, View
 from egzsl_daemon.training.label_state import LabelState
-from egzsl_daemon.web.samples import FrameSample, Verdict
+from egzsl_daemon.web.samples import FrameSample, Verdict, is_backdrop
 
 FRAMES = 120
 DISMISSALS_REMEMBERED = 500
@@ -77,6 +77,7 @@ class ReviewQueue:
         trained = snapshot.trained
         with self._lock:
             self._bring_back(trained.label_state)
+            self._drop_backdrops(snapshot)
             stale = [
                 each
                 for each in self._waiting.values()
@@ -119,6 +120,13 @@ class ReviewQueue:
             self._taught = deque((each for each in self._taught if each[0] not in undone), FRAMES)
             kept = (each for each in self._dismissed if each.lesson not in undone)
             self._dismissed, self._looks = deque(kept, DISMISSALS_REMEMBERED), None
+
+    def _drop_backdrops(self, snapshot: Snapshot) -> None:
+        """Those that came before their camera had regions or objects."""
+        for subject, each in list(self._waiting.items()):
+            if not each.object and is_backdrop(snapshot, each.camera, each.region):
+                del self._waiting[subject]
+                self._looks = None
 
     def _has_seen(self, sample: FrameSample) -> bool:
         with self._lock:

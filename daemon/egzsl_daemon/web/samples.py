@@ -8,10 +8,11 @@ from typing import Literal
 import msgspec
 from cachetools import LRUCache
 
+from egzsl_daemon.adaptation.snapshot import Snapshot
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.messages.commands import Box, CameraSetup
 from egzsl_daemon.messages.outputs import AnswerStatus, ObjectAnswer, Ranked
-from egzsl_daemon.model.cameras.patches import Patches
+from egzsl_daemon.model.cameras.patches import Patches, view_name
 from egzsl_daemon.pipeline.cameras import WHOLE
 from egzsl_daemon.pipeline.classify import Batch
 from egzsl_daemon.pipeline.objects import Found
@@ -61,6 +62,20 @@ def doubt_about(batch: Batch, row: int) -> Doubt | None:
         case "known" | "background" if own and own.anomaly > 1:  # its class's name vouched for it
             return "anomalous"
     return None
+
+
+def is_backdrop(snapshot: Snapshot, camera: str, region: str) -> bool:
+    """Whoever draws regions or finds objects cares about those, and not about the whole frame.
+
+    With objects, a region is only a zone to count them in, until it has shots or a limit.
+    """
+    if (setup := snapshot.trained.label_state.cameras.get(camera)) is None:
+        return False
+    if region == WHOLE:
+        return bool(setup.regions or setup.objects)
+    if not setup.objects or (region in setup.regions and setup.regions[region].classes):
+        return False
+    return view_name(camera, region) not in snapshot.trained.base.cameras.by_camera
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from egzsl_daemon.pipeline.views import classes_allowed
 from egzsl_daemon.text import class_key, natural_order
 from egzsl_daemon.training.spot_checks import accuracy_of
 from egzsl_daemon.web.api.context import Call, Console, Json
-from egzsl_daemon.web.samples import FrameSample
+from egzsl_daemon.web.samples import FrameSample, is_backdrop
 
 CAMERAS_A_PAGE = 24
 STALE_SECONDS = 60
@@ -45,10 +45,11 @@ def one(console: Console, call: Call) -> Json:
     if views:
         console.sampler.shown.hold(views + (objects or []))
     few = len(views) - 1 <= REGIONS_MAPPED
-    described = [console.describe(view, few or (view.verdict.anomaly or 0) > 1) for view in views]
-    for region in described[1:] if objects else ():
-        inside = (o for o in objects or () if o.object and region["region"] in o.object.zones)
-        region["object_counts"] = _counts(inside)
+    described = [
+        console.describe(view, few or (view.verdict.anomaly or 0) > 1)
+        | _as_zone(console, view, objects)
+        for view in views
+    ]
     return {
         **known,
         **_summary(console, camera, views, objects),
@@ -80,8 +81,20 @@ def _tile(console: Console, camera: CameraStatus) -> Json:
         **_summary(console, camera, views, objects),
         "name": name,
         "accuracy": _accuracy(console, name),
-        "views": [console.describe(view, with_map=False) for view in listed],
+        "views": [
+            console.describe(view, with_map=False) | _as_zone(console, view, objects)
+            for view in listed
+        ],
     }
+
+
+def _as_zone(console: Console, view: FrameSample, objects: list[FrameSample] | None) -> Json:
+    """The objects in a region, and whether they are all that it is there for."""
+    if objects is None or view.region == WHOLE:
+        return {}
+    inside = (each for each in objects if each.object and view.region in each.object.zones)
+    only = is_backdrop(console.snapshot, view.camera, view.region)
+    return {"object_counts": _counts(inside), "zone_only": only}
 
 
 def _latest(console: Console, name: str) -> tuple[list[FrameSample], list[FrameSample] | None]:
@@ -102,10 +115,11 @@ def _summary(
     objects: list[FrameSample] | None,
 ) -> Json:
     setup = console.trained.label_state.cameras.get(camera.name or "")
+    answered = (v for v in views[1:] if not is_backdrop(console.snapshot, v.camera, v.region))
     return {
         **freshness(camera, views[0].timestamp / 1000 if views else None, time.time()),
         "elsewhere": camera.partition not in console.loop.status.partitions,
-        "region_counts": _counts(view for view in views[1:] if _still_allowed(view, setup)),
+        "region_counts": _counts(view for view in answered if _still_allowed(view, setup)),
         "object_counts": objects and _counts(objects),
         "objects_cut": objects is not None and views[0].objects_cut,
     }

@@ -25,6 +25,8 @@ from egzsl_daemon.messages.commands import (
 )
 from egzsl_daemon.messages.labels import parse_command
 from egzsl_daemon.messages.payload import decode_json
+from egzsl_daemon.pipeline.objects import crop_of
+from egzsl_daemon.pipeline.views import OBJECTS_SIDE
 from egzsl_daemon.text import bounded, class_key, class_name
 from egzsl_daemon.training.entries import Position
 from egzsl_daemon.training.shots import kept_picture
@@ -85,7 +87,10 @@ def teach_past(console: Console, call: Call) -> Position:
     label, part = _label(console, call), decode_json(call.body, _part)
     frame, picture = past_frame(console, call)
     source = {} if part.object else _source(frame.camera, part.region, frame.timestamp)
-    shot = kept_picture(picture, part.box)
+    box = part.box
+    if box and part.object:
+        box = crop_of(box, open_picture(picture, OBJECTS_SIDE).size)
+    shot = kept_picture(picture, box)
     return console.label_producer.write(shot, label=label, lesson=_lesson(call), **source)
 
 

@@ -33,6 +33,10 @@ export function palette() {
 
 export const swatch = (tone) => h("span.swatch", { "data-tone": tone });
 
+/** Nothing unless objects are looked for. */
+export const objectCounts = (all, toneOf) =>
+  all && (counts(all, toneOf) || h("p.hint", "No objects"));
+
 /** With `choose` they are buttons, of which `chosen` is pressed. */
 export function counts(all, toneOf, choose, chosen) {
   const draw = (each) => {

@@ -86,7 +86,7 @@ function placesOf(frames) {
 function pick(frame, open) {
   const box = h("input", { type: "checkbox", checked: true, "aria-label": "Include this frame" });
   const element = h(
-    ".pick",
+    `.pick${frame.object ? ".square" : ""}`,
     { "data-frame": frame.id, title: place(frame) },
     h("label", picture("frame", { frame: frame.id, side: frame.answered ? 640 : 320 }), box),
     button(".zoom", icon("zoom"), open, { "aria-label": "Look closer", title: "Look closer" }),

@@ -5,7 +5,7 @@ import { count } from "../lib/format.js";
 import { anomalyFigure, heat } from "./anomaly.js";
 import { pager, searchField } from "./bits.js";
 import { liveAnswer, stands } from "./camera.js";
-import { counts, kindOf } from "./counts.js";
+import { counts, kindOf, objectCounts } from "./counts.js";
 import { inspect } from "./inspect.js";
 
 export const WHOLE = "";
@@ -55,7 +55,7 @@ export function regionList(picture, toneOf, actionFor) {
     }
     const lit = new Set(matches);
     picture.mark((name) => ({
-      tone: many && stands(views.get(name)) ? toneOf(views.get(name)) : "",
+      tone: many && counted(views.get(name)) ? toneOf(views.get(name)) : "",
       state: name === wanted.picked ? "picked" : !narrowed ? "" : lit.has(name) ? "lit" : "dim",
     }));
   }
@@ -84,10 +84,12 @@ export function regionList(picture, toneOf, actionFor) {
   };
 }
 
+const counted = (view) => stands(view) && !view.zone_only;
+
 /** One with the very name comes first, so that "1" finds bay 1 before bay 10. */
 function matching(names, views, { text, kind }) {
   const sought = text.trim().toLowerCase();
-  const isKind = (view) => kind === null || (stands(view) && kindOf(view) === kind);
+  const isKind = (view) => kind === null || (counted(view) && kindOf(view) === kind);
   const found = names.filter(
     (name) => name.toLowerCase().includes(sought) && isKind(views.get(name)),
   );
@@ -114,7 +116,8 @@ function viewCard(region, action, picture, toneOf) {
     const box = region ? setup.regions[region].box : [0, 0, 1, 1];
     fill(seen, view?.pictured && [picture.crop(box), h(".layer", heat(view))]);
     fill(verdict, view ? [liveAnswer(view), anomalyFigure(view)] : h("span.hint", unanswered));
-    fill(inside, counts(view?.object_counts, toneOf));
+    verdict.hidden = Boolean(view?.zone_only);
+    fill(inside, objectCounts(view?.object_counts, toneOf));
     teach.disabled = !view;
     teach.textContent = view?.pictured === false ? "Explain" : "Teach";
   }

@@ -25,9 +25,13 @@ function shifted([left, top, right, bottom], from, to) {
   return [left + dx, top + dy, right + dx, bottom + dy];
 }
 
+/** It stands on its box's top left corner, unless it would stick out of the picture there. */
+const nameTag = (text, [left, top]) =>
+  h(`bdi.clip${left > 0.7 ? ".leftward" : ""}${top < 0.08 ? ".under" : ""}`, text);
+
 function outlines(regions) {
   const outline = ([name, { box }]) =>
-    position(h(".box", { "data-name": name }, h("bdi.clip", name), h("span.handle")), box);
+    position(h(".box", { "data-name": name }, nameTag(name, box), h("span.handle")), box);
   // The smallest come last, and so lie on top, where they can be reached.
   const all = Object.entries(regions);
   return all.sort(([, one], [, other]) => area(other.box) - area(one.box)).map(outline);
@@ -117,8 +121,9 @@ export function stage({ editable, edit, move, pick, toneOf }) {
 
   function thing(view) {
     const answer = stands(view) ? view : { label: null, status: "unknown" };
-    const tag = stands(view) && h("bdi", nameOf(view));
-    return position(h(".thing", { "data-tone": toneOf(answer) }, tag), view.object.box);
+    const { box } = view.object;
+    const tag = stands(view) && nameTag(nameOf(view), box);
+    return position(h(".thing", { "data-tone": toneOf(answer) }, tag), box);
   }
 
   /** Resolves to whether they show. Answers are never drawn on another frame's picture. */
@@ -127,8 +132,9 @@ export function stage({ editable, edit, move, pick, toneOf }) {
     const side = Math.max(isCrowded() ? 1600 : 960, widthOf(element.parentNode)); // for crops too
     if (frame && frame !== shownId && !(await load(image, "frame", { frame, side }))) return false;
     objects = found ?? [];
+    element.classList.toggle("zoned", Boolean(found));
     fill(heats, !isCrowded() && views.map(heatOf));
-    fill(things, objects.map(thing));
+    redraw(things, [objects, objects.map(stands)], () => objects.map(thing));
     [shownId, element.hidden] = [frame, !frame || !image.naturalWidth];
     if (!element.hidden)
       element.style.setProperty("--shape", image.naturalWidth / image.naturalHeight);

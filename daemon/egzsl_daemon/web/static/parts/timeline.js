@@ -7,8 +7,9 @@ import { kindOf, swatch } from "./counts.js";
 import { DAY, HOUR, MINUTE } from "./period.js";
 
 const STEPS = [MINUTE, 10 * MINUTE, 4 * HOUR, DAY, 5 * DAY];
-const TOTALS = 6;
+const [TOTALS, LEVELS] = [6, 8];
 const REACH_PIXELS = 8;
+const LAST_TICK = 0.9; // a later one has no room for its text
 
 const share = (time, { since, until }) => (time - since) / (until - since);
 const at = (time, shown) => `${100 * Math.min(1, Math.max(0, share(time, shown)))}%`;
@@ -22,7 +23,7 @@ export function axis(shown) {
     const midnight = !date.getHours() && !date.getMinutes();
     const style = midnight ? { day: "numeric", month: "short" } : { timeStyle: "short" };
     const left = at(date, shown);
-    if (date >= shown.since)
+    if (date >= shown.since && share(date, shown) < LAST_TICK)
       ticks.push(h("span", { style: { left } }, date.toLocaleString([], style)));
     // Whole days, and then whole hours, keep their place when the clocks change.
     if (step >= DAY) date.setDate(date.getDate() + step / DAY);
@@ -37,20 +38,26 @@ export function timelineRow(row, shown, { ofAll, toneOf, open }) {
   const { camera, region, objects, intervals, resolution } = row;
   const name = ofAll ? place({ camera }) : region || (objects ? "" : "Whole picture");
   const title = objects ? (name ? `Objects in ${name}` : "Objects") : name;
-  const segment = (each) => {
+  const levels = objects ? levelsOf(intervals) : [];
+  const depth = Math.max(0, ...levels) + 1;
+  const segment = (each, index) => {
     // A sampled interval stands for its whole step, so that sampling leaves no false holes.
     const end = resolution ? Math.ceil(each.end / resolution) * resolution : each.end;
     const [left, right] = [at(each.start, shown), `calc(100% - ${at(end, shown)})`];
-    return h("span", { "data-tone": toneOf(each), title: nameOf(each), style: { left, right } });
+    const [top, height] = [levels[index] ?? 0, 1].map((level) => `${(100 * level) / depth}%`);
+    const style = { left, right, top, height };
+    return h("span", { "data-tone": toneOf(each), title: nameOf(each), style });
   };
-  const onclick = ({ clientX }) => {
+  const onclick = ({ clientX, target }) => {
     const { left, width } = bar.getBoundingClientRect();
     const pixel = (shown.until - shown.since) / width;
-    open(row, ...nearest(intervals, shown.since + (clientX - left) * pixel, REACH_PIXELS * pixel));
+    const hit = objects && intervals[[...bar.children].indexOf(target)];
+    const time = shown.since + (clientX - left) * pixel;
+    open(row, ...nearest(hit ? [hit] : intervals, time, REACH_PIXELS * pixel));
   };
   const bar = h(
     `.bar-of-time${objects ? ".tracks" : ""}`,
-    { onclick },
+    { onclick, style: depth > 4 ? { height: `${7 * depth}px` } : {} },
     intervals.map(segment),
     cursor(shown),
   );
@@ -65,6 +72,17 @@ export function timelineRow(row, shown, { ofAll, toneOf, open }) {
     ),
     h(".stack.tight", bar, totals(row, shown, toneOf)),
   );
+}
+
+/** Objects that were there together lie one under another. A crowd has to share the levels. */
+function levelsOf(intervals) {
+  const ends = [];
+  return intervals.map(({ start, end }) => {
+    let level = ends.findIndex((each) => each <= start);
+    if (level < 0) level = ends.length < LEVELS ? ends.length : ends.indexOf(Math.min(...ends));
+    ends[level] = Math.max(end, ends[level] ?? 0);
+    return level;
+  });
 }
 
 /** A short interval is thinner than a finger. Gives a time, and the track that it lies in. */

@@ -9,20 +9,21 @@ import { back, empty, heading, panel } from "../parts/bits.js";
 import { isStale, warnings } from "../parts/camera.js";
 import { palette } from "../parts/counts.js";
 import { complain } from "../parts/dialogs.js";
-import { objectList } from "../parts/objects.js";
+import { objectPanel } from "../parts/objects.js";
 import { regionList } from "../parts/regions.js";
 import { settingsPanel } from "../parts/settings.js";
 import { editLimit, editRegion, inRegion } from "../parts/setup.js";
 import { stage } from "../parts/stage.js";
 
 const NEW_BOX = [0.25, 0.25, 0.75, 0.75];
+const AIMING_MILLISECONDS = 1500;
 
 export function cameraPage(signal, name) {
   const [time, note, amiss, toneOf] = [h("span"), h("p.hint"), h(".stack.tight"), palette()];
   const pick = (region) => regions.pick(region);
   const picture = stage({ editable: name !== "", edit, move, pick, toneOf });
-  const [regions, objects] = [regionList(picture, toneOf, actionFor), objectList(picture, toneOf)];
-  const settings = settingsPanel(patch);
+  const regions = regionList(picture, toneOf, actionFor);
+  const [objects, settings] = [objectPanel(picture, toneOf, patch), settingsPanel(patch)];
   const add = button("", [icon("plus"), "Add a region"], () => edit(null, NEW_BOX));
   const tools = h(".row", { hidden: true }, picture.toggle, add);
   const past = h("a.button", { href: link("timeline", name) }, icon("history"), "History");
@@ -94,8 +95,13 @@ export function cameraPage(signal, name) {
     objects.show(camera, setup);
   }
 
-  // The picture holds still while it is worked on.
-  poll(signal, 500, async () => document.querySelector("dialog") || update());
+  // The picture holds still while it is worked on, and while a moving object is aimed at.
+  let heldUntil = 0;
+  const isHeld = () => document.querySelector("dialog") || performance.now() < heldUntil;
+  body.onpointermove = ({ target }) => {
+    heldUntil = target.closest(".thing, .object") ? performance.now() + AIMING_MILLISECONDS : 0;
+  };
+  poll(signal, 500, async () => isHeld() || update());
   return [
     back("live", "All cameras"),
     heading(place({ camera: name }), time, tools, past),

@@ -5,7 +5,7 @@ import { store, watch } from "../lib/store.js";
 import { anomalyFigure } from "../parts/anomaly.js";
 import { empty, heading, nameOf, pager, panel, searchField } from "../parts/bits.js";
 import { isStale, liveAnswer, warnings } from "../parts/camera.js";
-import { counts, palette } from "../parts/counts.js";
+import { counts, objectCounts, palette } from "../parts/counts.js";
 import { isNear, load, widthOf } from "../parts/pictures.js";
 
 const SEARCH_FROM = 9;
@@ -74,9 +74,16 @@ function tile(name, toneOf) {
     fill(whole, frame && !counted && figures(frame));
     fill(
       rest,
-      regions.map((view) => h(".row.tight", h("span.clip.grow.muted", view.region), figures(view))),
+      objectCounts(camera.object_counts, toneOf),
+      regions.map((view) =>
+        h(
+          ".row.tight",
+          h("span.clip.grow.muted", view.region),
+          objectCounts(view.object_counts, toneOf),
+          !view.zone_only && figures(view),
+        ),
+      ),
       regionCounts,
-      camera.object_counts && (counts(camera.object_counts, toneOf) || h("p.hint", "No objects")),
       measured(camera.accuracy),
       warnings(camera),
     );
@@ -107,11 +114,12 @@ function drawEvents(events) {
 }
 
 function before({ type, previous, label, phase, zones }) {
+  const inZones = zones?.length > 0 && `in ${zones.join(", ")}`;
   if (phase === "ended") return "left";
-  if (phase && (phase === "began" || previous === label))
-    return zones.length ? `in ${zones.join(", ")}` : phase === "began" && "appeared";
+  if (phase === "began") return inZones ? `appeared ${inZones}` : "appeared";
+  if (phase && previous === label) return inZones || "in no region";
   if (previous !== null) return `was ${previous}`;
-  return type === "label" && "had no label";
+  return type !== "status" && "had no label";
 }
 
 function noCameras(search) {

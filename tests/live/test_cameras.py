@@ -1,5 +1,6 @@
 """A live source outlasts what its camera does, and says what is wrong."""
 
+import base64
 import hashlib
 import io
 import logging
@@ -17,6 +18,8 @@ from support.cameras import Certificate, HttpCamera, Viewer, answer
 from support.pictures import photo, to_bytes
 from support.rig import until
 from support.rtsp import RtspCamera, encoded, plain
+
+NOISE = to_bytes(Image.effect_noise((160, 120), 60).convert("RGB"), "JPEG")
 
 
 @pytest.fixture
@@ -71,6 +74,47 @@ def test_a_snapshot_address_is_asked_once_a_period_with_a_digest_login(path, kin
     ):
         assert [viewer.picture().width for _ in range(5)] == [65, 66, 67, 68, 69]
         assert asked[4] - started >= 1
+        assert warnings(caplog) == []
+
+
+@pytest.mark.parametrize("path", ["/now.jpg", "/a%40d.JPG", "/cgi"])
+def test_a_snapshot_need_not_state_its_length(path, caplog):
+    asked = []
+
+    def respond(request):
+        asked.append(request.path)
+        answer(request, "image/jpeg")
+        request.wfile.write(NOISE)
+
+    with HttpCamera(respond).serving() as camera, Viewer(camera.url + path) as viewer:
+        assert [viewer.picture().size for _ in range(3)] == [(160, 120)] * 3
+    assert (set(asked), warnings(caplog)) == ({path}, [])
+
+
+@pytest.mark.parametrize("ending", [b"", b"\xff\xd9"])
+def test_a_snapshot_is_judged_by_its_data_and_not_its_end_marker(ending):
+    kept = len(NOISE) // 2
+
+    def respond(request):
+        answer(request, "image/jpeg", NOISE[:kept] + ending)
+
+    with HttpCamera(respond).serving() as camera, Viewer(camera.url) as viewer:
+        assert viewer.why() == "what it sent could not be decoded"
+        kept = len(NOISE) - 2
+        assert viewer.picture().size == (160, 120)
+
+
+def test_motion_jpeg_may_come_without_boundaries(caplog):
+    served = []
+
+    def respond(request):
+        answer(request, "video/x-motion-jpeg")
+        while not camera.closed.wait(0.2):
+            served.append(request.wfile.write(NOISE))
+
+    with HttpCamera(respond).serving() as camera, Viewer(camera.url) as viewer:
+        assert viewer.picture().size == (160, 120)
+        assert len(served) < 40
         assert warnings(caplog) == []
 
 
@@ -238,6 +282,41 @@ def test_an_authority_is_trusted_from_the_system_or_a_file(secure, tmp_path, mon
     elsewhere = Certificate(tmp_path, "yard", site, "DNS:yard.test")
     with secure(elsewhere) as camera, Viewer(camera.url) as viewer:
         assert "mismatch" in viewer.why()
+
+
+def test_a_playlists_segments_are_fetched_with_its_trust_and_login(tmp_path):
+    segment, own = transport_stream(25, 25), Certificate(tmp_path, "IPC")
+    playlist = (
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nlost.ts\n"
+        f"#EXTINF:1,\n#EXT-X-BYTERANGE:{len(segment)}@7\n0.ts\n#EXT-X-ENDLIST\n"
+    )
+    files = {
+        ("/live.m3u8", None): playlist.encode(),
+        ("/0.ts", f"bytes=7-{len(segment) + 6}"): segment,
+    }
+
+    def respond(request):
+        body = files.get((request.path, request.headers["Range"]), b"")
+        known = request.headers["Authorization"] == f"Basic {base64.b64encode(b'me:a@b').decode()}"
+        answer(request, "video/mp2t", body, (200 if body else 404) if known else 401)
+
+    with HttpCamera(respond, own.tls).serving() as camera:
+        address = f"https://me:a%40b@{camera.address}/live.m3u8"
+        with Viewer(address, trust=own.fingerprint) as viewer:
+            assert viewer.picture().size == (64, 48)
+        with Viewer(address) as viewer:
+            assert own.fingerprint in viewer.why()
+        with Viewer(address.replace("%40", ""), trust="any") as viewer:
+            assert "refuses the user name or password" in viewer.why()
+
+
+def test_a_redirection_to_an_untrusted_certificate_is_named(tmp_path):
+    with (
+        HttpCamera(None, Certificate(tmp_path, "IPC").tls).serving() as to,
+        HttpCamera(lambda each: answer(each, "", b"", 302, Location=to.url)).serving() as camera,
+        Viewer(camera.url) as viewer,
+    ):
+        assert "redirects to an untrusted https://" in viewer.why()
 
 
 def test_an_expired_certificate_is_named(secure, tmp_path):

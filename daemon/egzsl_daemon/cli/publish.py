@@ -122,7 +122,8 @@ def _publish_cameras(
     from egzsl_daemon.clients.sender import Sender
 
     topic = kafka.topics.frames
-    sender = Sender(kafka.cluster, topic, unattended=True)
+    # A site's cameras wait for Kafka, which may start after them. A person is told at once.
+    sender = Sender(kafka.cluster, topic, unattended=True) if attended else None
     publisher = Publisher(kafka, cameras, sender=sender, attended=attended)
     with contextlib.suppress(KeyboardInterrupt), progress_bars() as bars:
         bar = bars.add_task("Sending", total=None)

@@ -13,6 +13,7 @@ from av.video.stream import VideoStream
 
 from egzsl_daemon.clients.live.decoder import VideoPacket
 from egzsl_daemon.clients.live.faults import NO_ANSWER, TIMEOUT_SECONDS, CameraError, explained
+from egzsl_daemon.clients.live.playlist import PlaylistFetcher
 from egzsl_daemon.clients.live.source import LiveSource
 from egzsl_daemon.clients.live.tls import Trust
 
@@ -20,7 +21,12 @@ _LIVE = {
     # Frames are timed by their arrival, so nothing is gained by waiting to learn the clock.
     "fpsprobesize": "0",
     "fflags": "-genpts",
-    "pattern_type": "none",  # or a %40d in a snapshot's address would stand for a number
+}
+_HTTP = {
+    "analyzeduration": "200000",  # microseconds, by a clock that takes any JPEGs for 25 a second
+    # A picture is never recognised for certain, so the search would read to its end. That is an
+    # error if the camera stated no length, and a long wait if more pictures follow.
+    "formatprobesize": "2048",
 }
 _RTSP = {
     "allowed_media_types": "video",
@@ -34,6 +40,10 @@ _RTSP = {
 @contextlib.contextmanager
 def connect(source: LiveSource, trust: Trust, transport: str) -> Iterator[InputContainer]:
     """Raises CameraError."""
+    if source.scheme == "https" and ".m3u8" in source.address.lower():
+        with _connect_to_playlist(source, trust) as container:
+            yield container
+        return
     with trust.options() as tls:
         started = time.monotonic()
         try:
@@ -43,9 +53,29 @@ def connect(source: LiveSource, trust: Trust, transport: str) -> Iterator[InputC
                 raise CameraError(NO_ANSWER) from None
             if error.errno in (errno.EIO, errno.EINVAL):
                 trust.diagnose()
+            if error.errno == errno.EIO and source.scheme == "http":
+                raise CameraError("it hangs up, or redirects to an untrusted https://") from None
             raise explained(error) from None
         with container:
             yield container
+
+
+@contextlib.contextmanager
+def _connect_to_playlist(source: LiveSource, trust: Trust) -> Iterator[InputContainer]:
+    fetcher = PlaylistFetcher(trust.context())
+    options = {"http_persistent": "0", "http_multiple": "0", "fpsprobesize": "0"}
+    try:
+        container = av.open(
+            source.url, "r", "hls", options, timeout=TIMEOUT_SECONDS, io_open=fetcher.open
+        )
+    except av.FFmpegError as error:
+        trust.diagnose()
+        raise fetcher.fault or explained(error) from None
+    with container:
+        try:
+            yield container
+        except CameraError as error:
+            raise fetcher.fault or error from None
 
 
 def _timed_out(since: float) -> bool:
@@ -55,6 +85,10 @@ def _timed_out(since: float) -> bool:
 
 def _open(source: LiveSource, tls: dict[str, str], transport: str) -> InputContainer:
     address = source.address
+    if source.scheme.startswith("http"):
+        # Going by the ending, FFmpeg would want a file with a length. No fragment is ever sent.
+        url = source.url + "#" * address.lower().endswith((".jpg", ".jpeg", ".png", ".bmp"))
+        return av.open(url, options=_LIVE | _HTTP | tls, timeout=TIMEOUT_SECONDS)
     if source.scheme:
         rtsp = _RTSP | {"rtsp_transport": transport} if source.scheme.startswith("rtsp") else {}
         return av.open(source.url, options=_LIVE | rtsp | tls, timeout=TIMEOUT_SECONDS)
@@ -90,9 +124,9 @@ def _video_packets(container: InputContainer, stream: VideoStream) -> Iterator[V
             elif packet.size and _timed_out(heard_at):
                 raise CameraError("its video has stopped, though its audio or data goes on")
     except av.FFmpegError as error:
-        if not _timed_out(heard_at):
-            lost = CameraError("the connection was lost")
-            raise lost if error.errno == errno.EIO else explained(error) from None
+        # FFmpeg also reports as EIO the end of a snapshot whose length was not stated.
+        if error.errno != errno.EIO and not _timed_out(heard_at):
+            raise explained(error) from None
     if _timed_out(heard_at):
         raise CameraError(f"it has sent no video for {TIMEOUT_SECONDS:g} seconds")
 

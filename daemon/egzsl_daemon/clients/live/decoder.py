@@ -64,6 +64,8 @@ class LazyDecoder:
         assert isinstance(codec, VideoCodecContext)
         codec.thread_count = 1  # each thread would hold frames of its own
         codec.extradata = described.extradata
+        if described.name == "mjpeg":  # or what a cut picture lacks would be made up
+            codec.options = {"err_detect": "explode"}
         if described.name == "rawvideo":  # a webcam's, whose packets do not say what they hold
             codec.width, codec.height = described.width, described.height
             codec.pix_fmt = described.pix_fmt or "yuyv422"

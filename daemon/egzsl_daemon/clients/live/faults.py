@@ -6,6 +6,15 @@ import av
 
 TIMEOUT_SECONDS = 10.0
 NO_ANSWER = "it does not answer"
+CONNECTION_LOST = "the connection was lost"
+
+_STATUSES: dict[type[av.FFmpegError], int] = {
+    av.HTTPUnauthorizedError: 401,
+    av.HTTPForbiddenError: 403,
+    av.HTTPNotFoundError: 404,
+    av.HTTPOtherClientError: 499,
+    av.HTTPServerError: 500,
+}
 
 
 class CameraError(Exception):
@@ -28,17 +37,25 @@ class LoginError(RefusedError):
     """Cameras lock an account that fails too often, so this is tried again only rarely."""
 
 
-def explained(error: av.FFmpegError) -> CameraError:
-    """RTSP's answers are numbered as HTTP's. The error's own text would quote the password."""
-    match error:
-        case av.HTTPUnauthorizedError():
+def refusal(status: int) -> CameraError:
+    """RTSP's answers are numbered as HTTP's."""
+    match status:
+        case 401:
             return LoginError("it refuses the user name or password (401)")
-        case av.HTTPForbiddenError():
+        case 403:
             return LoginError("it does not let this user watch (403)")
-        case av.HTTPNotFoundError():
+        case 404:
             return RefusedError("it has no stream at that path (404)")
-        case av.HTTPOtherClientError():
-            return RefusedError("it refuses the request (4XX); it may have too many viewers")
+    if status < 500:
+        return RefusedError("it refuses the request (4XX); it may have too many viewers")
+    return CameraError("it is busy or has failed (5XX)")
+
+
+def explained(error: av.FFmpegError) -> CameraError:
+    """The error's own text would quote the password."""
+    if status := _STATUSES.get(type(error)):
+        return refusal(status)
+    match error:
         case av.HTTPClientError() | av.ProtocolNotFoundError():
             return RefusedError(error.strerror)
         case TimeoutError():
@@ -51,4 +68,6 @@ def explained(error: av.FFmpegError) -> CameraError:
         return UnreachableError(error.strerror)
     if error.errno == errno.EPROTONOSUPPORT:
         return TransportError("it does not offer this transport (461)")
+    if error.errno == errno.EIO:
+        return CameraError(CONNECTION_LOST)
     return CameraError(error.strerror or "unknown error")

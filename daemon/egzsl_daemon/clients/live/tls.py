@@ -49,27 +49,39 @@ class Trust:
                 (file := Path(folder, "trusted.pem")).write_text(certificates)
                 yield options | {"ca_file": str(file)}
 
+    def context(self) -> ssl.SSLContext:
+        """The same, for connections that Python makes."""
+        source = self._source
+        if source.trust == TRUST_ANY:
+            return _unchecked()
+        if source.fingerprint:
+            certificate, _ = self._pinned = self._pinned or self._pin()
+            return _trusting_only(certificate)
+        if source.authorities:
+            context = ssl.create_default_context(cadata=pem_certificates(source.authorities))
+        else:
+            context = ssl.create_default_context(cafile=_system_authorities())
+        # FFmpeg takes a home-made authority that bends the standard, and the two must agree.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
     def diagnose(self) -> None:
         """Connect as FFmpeg did, and raise what it reports as "Input/output error"."""
         source = self._source
         if source.scheme not in _PORTS:
             return
-        if not source.encrypted or source.trust == TRUST_ANY:
-            self._connect(_unchecked() if source.encrypted else None)
+        if not source.encrypted:
+            self._connect(None)
         elif source.fingerprint:
             self._pin()
-        elif source.authorities:
-            self._verify(ssl.create_default_context(cadata=pem_certificates(source.authorities)))
         else:
-            self._verify(ssl.create_default_context(cafile=_system_authorities()))
+            self._verify(self.context())
 
     def _pin(self) -> tuple[str, str]:
         certificate, _ = self._connect(_unchecked())
         if (found := hashlib.sha256(certificate).hexdigest()) != self._source.fingerprint:
             raise UnreachableError(f"its certificate is not the trusted one, but sha256:{found}")
-        context = ssl.create_default_context(cadata=certificate)
-        context.check_hostname, context.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
-        fields = self._verify(context)
+        fields = self._verify(_trusting_only(certificate))
         names = [n for kind, n in fields.get("subjectAltName", ()) if kind in ("DNS", "IP Address")]
         names += [n for part in fields["subject"] for key, n in part if key == "commonName"]
         return ssl.DER_cert_to_PEM_cert(certificate), next(iter(names), "").replace("*", "any")
@@ -114,6 +126,12 @@ class Trust:
 def _system_authorities() -> str:
     """The bundled FFmpeg looks only where Red Hat keeps them."""
     return ssl.get_default_verify_paths().cafile or certifi.where()
+
+
+def _trusting_only(certificate: str | bytes) -> ssl.SSLContext:
+    context = ssl.create_default_context(cadata=certificate)
+    context.check_hostname, context.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
 
 
 def _unchecked() -> ssl.SSLContext:

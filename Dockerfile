@@ -1,11 +1,11 @@
 # Two targets: `cpu`, the default, and `gpu`. See docs/deployment.md.
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-trixie AS base
 ENV PATH=/opt/egzsl/venv/bin:$PATH
 
 FROM base AS builder
 ENV UV_LINK_MODE=copy VIRTUAL_ENV=/opt/egzsl/venv
-RUN pip install --no-cache-dir uv==0.14.0 && python -m venv --without-pip /opt/egzsl/venv
+RUN pip install --no-cache-dir uv==0.14.1 && python -m venv --without-pip /opt/egzsl/venv
 WORKDIR /opt/egzsl/source
 COPY pyproject.toml README.md LICENSE ./
 COPY daemon daemon

@@ -74,7 +74,7 @@ services:
 
   prometheus:
     <<: *service
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.17.0
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
 

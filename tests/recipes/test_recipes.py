@@ -6,14 +6,17 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pytest
+import yaml
 from PIL import Image
 
 from support.broker import free_port
 from support.fixed_camera import frame
 from support.models import export_tiny
 from support.pictures import lesson_folder, photo, to_bytes
-from support.recipes import ROOT, Recipe
+from support.receivers import MailServer, Mosquitto
+from support.recipes import ROOT, Recipe, sections
 from support.rig import Rig, until
 from support.rtsp import RtspCamera, encoded
 
@@ -43,6 +46,35 @@ class Camera(RtspCamera):
 
     def film(self):
         return iter(lambda: self.frames[0], None)
+
+
+def test_a_gate_with_an_alert(site, real_model):
+    save(site.folder / "gate/empty", **{str(seed): frame("grass", seed=seed) for seed in range(5)})
+    save(site.folder / "gate/van", **{str(n): frame("grass", "rocket", n) for n in range(5, 10)})
+    van = frame("grass", "rocket", 20)
+
+    with Camera(frame("grass", seed=20)).serving() as camera, MailServer() as relay:
+        swaps = {"192.0.2.10": camera.address, "192.0.2.25": "{}:{}".format(*relay.server_address)}
+        with Recipe("A gate with an alert", site, swaps, EGZSL_MODEL=str(real_model)) as recipe:
+            assert "guard: sent" in recipe.step()
+            recipe.step()
+            until(lambda: "Ready to send" in recipe.log and site.events("label"))
+            camera.show(van)
+            until(lambda: len(relay.mails) >= 2)
+            assert re.search(r"^gate ", recipe.step(), re.M)
+            until(lambda: re.search(r"so far +gate +van", recipe.again()))
+            camera.show(to_bytes(Image.new("RGB", (224, 224))))
+            until(lambda: len(relay.mails) >= 3)
+
+    subjects = [mail["Subject"] for mail in relay.mails[1:]]
+    assert subjects == ["delivery: van at gate", "camera-down: blank at gate"]
+    (attached,) = relay.mails[1].iter_attachments()
+    assert difference(attached.get_content(), van) < difference(frame("grass", seed=20), van) / 2
+
+
+def difference(*pictures):
+    first, second = (np.asarray(Image.open(io.BytesIO(each)), float) for each in pictures)
+    return np.abs(first - second).mean()
 
 
 def lot(*taken, seed=0):
@@ -88,6 +120,41 @@ def test_inspection_from_good_parts(site, real_model):
     assert streamed == ["unknown", "known", "known", "known"]
 
 
+def test_home_assistant(site):
+    for state, colour in (("open", "red"), ("closed", "blue")):
+        save(site.folder / "door" / state, **{str(seed): photo(colour, seed) for seed in range(5)})
+    (automation,) = re.findall(r"```yaml\n(.*?)```", sections()["Home Assistant"], re.S)
+    (trigger,) = yaml.safe_load(automation)["triggers"]
+
+    def entity(name):
+        """The discovery message of the entity that Home Assistant would give this id."""
+        for topic, payload in list(heard.items()):
+            if topic.startswith("homeassistant/") and (config := json.loads(payload)):
+                words = f"{config['device']['name']} {config['name']}".lower().split()
+                if f"{topic.split('/')[1]}.{'_'.join(words)}" == name:
+                    return config
+        return None
+
+    def door():
+        return json.loads(heard.get(sensor["state_topic"], "{}")).get("state")
+
+    with (
+        Camera(photo("blue", 9)).serving() as camera,
+        Mosquitto(site.folder) as mqtt,
+        mqtt.listen() as heard,
+    ):
+        swaps = {"192.0.2.12": camera.address, "homeassistant.local": f"127.0.0.1:{mqtt.port}"}
+        with Recipe("Home Assistant", site, swaps) as recipe:
+            recipe.step()
+            sensor = until(lambda: entity(trigger["entity_id"]))
+            until(lambda: door() == "closed")
+            camera.show(photo("red", 9))
+            until(lambda: door() == trigger["to"])
+            image = until(lambda: entity("image.garage_last_alert"))
+            assert difference(until(lambda: heard.get(image["image_topic"])), photo("red", 9)) < 10
+            assert heard[sensor["availability_topic"]] == b"online"
+
+
 def test_a_trial_of_another_model(site):
     other = export_tiny(site.folder / "other", seed=1)
     http = f"127.0.0.1:{free_port()}"
@@ -131,3 +198,7 @@ def test_a_small_install_for_a_cpu_box(site):
     installed = {path.name for path in site.folder.glob("small/lib/*/site-packages/*")}
     assert "onnxruntime" in installed and not installed & {"torch", "nvidia", "onnx"}
     assert sum(path.lstat().st_size for path in site.folder.glob("small/lib/**/*")) < 2**30
+
+
+def test_no_recipe_is_without_its_test():
+    assert {f"test_{title.lower().replace(' ', '_')}" for title in sections()} <= globals().keys()

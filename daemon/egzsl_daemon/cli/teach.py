@@ -176,7 +176,7 @@ def _tell(result: dict[str, Any], dry_run: bool) -> None:
         _tell_review(report)
     elif result["served"] and not result["setups"]:
         say("Nothing was new.")
-    if cameras := result["setups"]:
+    if (cameras := result["setups"]) and (dry_run or result["served"]):
         say(f"{'It would set' if dry_run else 'Set'} up {count(len(cameras), 'camera')}.")
     if result["served"]:
         counts = f"{count(result['classes'], 'class')} and {count(result['shots'], 'shot')}"

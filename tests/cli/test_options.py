@@ -103,7 +103,7 @@ def test_an_option_beats_a_variable_which_beats_the_config_file(tmp_path, monkey
         ("run --topic t --http 127.0.0.1:0 --model nonsense", "nonsense"),
         ("publish nothing --topic t", "no file or folder named nothing"),
         ("publish typo.toml --topic t", "not a picture or a video"),
-        ("publish . --topic t --brokers embedded", "the address that `run` logs"),
+        ("publish . --topic t --brokers embedded", "start `egzsl-daemon run` first"),
         ("teach . --topic t", "no sub-folders with pictures"),
         ("teach --label a --topic t", "cannot reach Kafka at 127.0.0.1"),
         ("status --http 127.0.0.1:{free}", "no daemon answers"),

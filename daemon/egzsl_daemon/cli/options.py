@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ import typer
 
 from egzsl_daemon import choices, limits
 from egzsl_daemon.choices import HeadName
+from egzsl_daemon.cli.embedded import find_broker
 from egzsl_daemon.cli.files import read_classes, read_config, split_classes
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.text import read_text
@@ -92,7 +94,7 @@ def kafka_options(
         str | None,
         _kafka(
             "brokers",
-            f"Kafka's addresses, or 'embedded' to start one here. Default: {DEFAULT_BROKERS}.",
+            f"Kafka's addresses, or 'embedded' for one inside `run`. Default: {DEFAULT_BROKERS}.",
             "HOSTS",
         ),
     ] = None,
@@ -103,6 +105,9 @@ def kafka_options(
     events_topic: Annotated[str | None, _other_topic("events")] = None,
     dead_topic: Annotated[str | None, _other_topic("dead")] = None,
     state_topic: Annotated[str | None, _other_topic("state")] = None,
+    state_dir: Annotated[
+        Path | None, _kafka("state-dir", "The daemon's, to find its embedded broker.", "DIR")
+    ] = None,
     config: Config = None,
 ) -> "KafkaConfig":
     from egzsl_daemon.kafka.cluster import Cluster
@@ -126,11 +131,15 @@ def kafka_options(
 
 @functools.wraps(kafka_options)
 def client_options(**values: Any) -> "KafkaConfig":
-    if values["brokers"] == "embedded":
-        raise UserError(
-            "an embedded broker would end with this command; give the address that `run` logs"
-        )
-    return kafka_options(**values)
+    if values["brokers"] != "embedded":
+        return kafka_options(**values)
+    from egzsl_daemon.kafka.topics import default_group
+    from egzsl_daemon.state.folder import default_folder
+
+    group = values["group"] or default_group(values["topic"])
+    folder = (values["state_dir"] or default_folder(group, embedded=True)).expanduser()
+    kafka = kafka_options(**values | {"brokers": find_broker(folder)})
+    return replace(kafka, embedded_in=folder)
 
 
 def daemon_options(
@@ -155,18 +164,22 @@ def daemon_options(
 
 
 def using(shared: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command the options of `shared`, whose result becomes its first argument."""
+    """Give a command the options of `shared`, whose result becomes its first argument.
+
+    An option that the command has too goes to both, and has the command's own help.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         theirs = inspect.signature(shared).parameters
-        own = list(inspect.signature(command).parameters.values())[1:]
+        own = dict(list(inspect.signature(command).parameters.items())[1:])
 
         @functools.wraps(command)
         def run(**values: Any) -> None:
-            command(shared(**{name: values.pop(name) for name in theirs}), **values)
+            result = shared(**{name: values[name] for name in theirs})
+            command(result, **{name: values[name] for name in own})
 
-        first, *rest = theirs.values()
-        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (first, *own, *rest)]
+        first, *rest = (p for name, p in theirs.items() if name not in own)
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (first, *own.values(), *rest)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {p.name: p.annotation for p in parameters}
         return run

@@ -9,6 +9,7 @@ import typer
 from egzsl_daemon.choices import DEFAULT_MODEL, EvolveMode, StartFrom
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.console import announce
+from egzsl_daemon.cli.embedded import note_broker
 from egzsl_daemon.cli.notify import alert_worker
 from egzsl_daemon.cli.options import setting, using
 from egzsl_daemon.cli.publish import config_path, read_cameras
@@ -126,6 +127,8 @@ def open_daemon(settings: "Settings") -> "Daemon":
     from egzsl_daemon.web.server import WebServer
 
     daemon = Daemon(settings)
+    if settings.kafka.cluster.embedded:
+        note_broker(settings.kafka.cluster.brokers, daemon.folder.path)
     server = WebServer(daemon)
     daemon.start(server)
     announce(server.address, daemon.folder.token, daemon.folder.path)

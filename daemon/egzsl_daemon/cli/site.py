@@ -1,10 +1,11 @@
 """Kafka's options, for commands that can do some of their work without a broker."""
 
 import functools
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from egzsl_daemon.cli import options
-from egzsl_daemon.errors import UserError
+from egzsl_daemon.cli.embedded import NoBrokerError
 
 if TYPE_CHECKING:
     from egzsl_daemon.kafka.config import KafkaConfig
@@ -13,15 +14,15 @@ if TYPE_CHECKING:
 class Site(NamedTuple):
     kafka: "KafkaConfig"
     embedded: bool
-    """The broker lives in the daemon, at an address that only its log tells."""
+    """The broker lives in the daemon, which may not be running."""
 
     def require_broker(self) -> None:
-        if self.embedded:
-            raise UserError("this needs the daemon's broker; give --brokers the address it logs")
+        if self.embedded and self.kafka.embedded_in is None:
+            raise NoBrokerError
 
 
 @functools.wraps(options.kafka_options)
 def site_options(**values: Any) -> Site:
-    if embedded := values["brokers"] == "embedded":
-        values["brokers"] = None
-    return Site(options.kafka_options(**values), embedded)
+    with suppress(NoBrokerError):
+        return Site(options.client_options(**values), values["brokers"] == "embedded")
+    return Site(options.kafka_options(**values | {"brokers": None}), embedded=True)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from egzsl_daemon.choices import HeadName
-from egzsl_daemon.clients.taught import read_labels
+from egzsl_daemon.clients.taught import read_labels, temporary_store
 from egzsl_daemon.encoder.image import ImageEncoder
-from egzsl_daemon.encoder.models import resolve_model
+from egzsl_daemon.encoder.models import ModelFolder, resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.errors import BadInputError, UserError
 from egzsl_daemon.kafka.admin import MissingTopicError
@@ -33,7 +33,19 @@ def dry_run_report(
     given_classes: Sequence[str],
 ) -> tuple[Report, dict[int, str]]:
     """The report that the daemon would give, and why it would refuse some labels, by place."""
-    model, store = resolve_model(model_name), LabelStore(None)
+    model = resolve_model(model_name)
+    with temporary_store(kafka) as store:
+        return _report(kafka, store, labels, model, head, given_classes)
+
+
+def _report(
+    kafka: KafkaConfig,
+    store: LabelStore,
+    labels: Iterable[Label],
+    model: ModelFolder,
+    head: HeadName,
+    given_classes: Sequence[str],
+) -> tuple[Report, dict[int, str]]:
     shots, text = Shots(store, model, ImageEncoder(model), kafka.group), TextEncoder(model)
     # Without the topics no daemon has run, so nothing has been taught.
     with suppress(MissingTopicError):

@@ -22,6 +22,9 @@ from egzsl_daemon.messages.payload import headers_of
 log = logging.getLogger(__name__)
 
 HINT_AFTER_SECONDS = 20
+# An embedded broker drops all but a partition's last 5 MiB, whether or not they were read.
+EMBEDDED_UNREAD_BYTES = 3 * 2**20
+EMBEDDED_TIMEOUT = 600.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,10 @@ class LabelsClient:
         self._kafka = kafka
         self._lesson = uuid.uuid4().hex
         self._receipts: list[Receipt] = []
-        if listen:
+        self._refused: dict[int, str] = {}
+        self._report: dict[str, Any] | None = None
+        self._unread_bytes = 0
+        if listen or kafka.embedded_in:
             self._events, self._dead = map(kafka.reader, (kafka.topics.events, kafka.topics.dead))
             for reader in (self._events, self._dead):
                 reader.provide()
@@ -50,7 +56,10 @@ class LabelsClient:
     def send(self, value: bytes | Command | dict[str, object], **headers: str | None) -> None:
         """All labels that one client sends are one learning session, however slowly they go."""
         record = label_record(self._kafka.topics.labels.name, value, lesson=self._lesson, **headers)
+        if self._kafka.embedded_in and self._unread_bytes > EMBEDDED_UNREAD_BYTES:
+            self.wait(EMBEDDED_TIMEOUT)
         self._receipts.append(self.sender.send(record))
+        self._unread_bytes += len(record.value or b"")
 
     def end_session(self) -> None:
         """Spares the daemon its wait for a quiet time."""
@@ -71,14 +80,15 @@ class LabelsClient:
         self.sender.flush()
         offsets = [receipt.last_offset for receipt in self._receipts]
         applied, since, hinted = 0, time.monotonic(), False
-        report = None
         while (waited := time.monotonic() - since) < timeout:
             for event in self._model_events():
                 through = event.labels_through.get(0, -1)
                 if event.session and event.session.get("lesson") == self._lesson:
-                    report = event.session
+                    self._report = event.session
                 if through >= offsets[-1] and (reasons is None or event.reason in reasons):
-                    return Confirmation(event, self._refusals(offsets), report)
+                    self._refused |= self._refusals(offsets)
+                    self._unread_bytes = 0
+                    return Confirmation(event, dict(self._refused), self._report)
                 if (now_applied := sum(offset <= through for offset in offsets)) > applied:
                     applied, since, hinted = now_applied, time.monotonic(), True
                     on_progress(applied)

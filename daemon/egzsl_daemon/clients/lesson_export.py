@@ -18,7 +18,7 @@ from egzsl_daemon.clients.lesson_folder import (
     ShotNote,
     sha256,
 )
-from egzsl_daemon.clients.taught import stored_labels
+from egzsl_daemon.clients.taught import read_labels, temporary_store
 from egzsl_daemon.encoder.folder import staged
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.kafka.config import KafkaConfig
@@ -27,6 +27,7 @@ from egzsl_daemon.text import class_key
 from egzsl_daemon.training.label_state import LabelState
 from egzsl_daemon.training.label_store import LabelStore
 from egzsl_daemon.training.sessions import Placement
+from egzsl_daemon.training.shots import ShotIntake
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,8 @@ def export_lessons(kafka: KafkaConfig, target: Path, given_classes: Sequence[str
         # Merged with an earlier export, shots that have been erased since would come back.
         if target.exists() and visible(target):
             raise UserError(f"{target} is not empty; name a new folder")
-        with stored_labels(kafka) as (store, lost):
+        with temporary_store(kafka) as store:
+            lost = read_labels(kafka, store, ShotIntake(store))
             state = LabelState(store.entries.values(), given_classes)
             if not (state.classes or state.cameras):
                 raise UserError(f"nothing has been taught on {kafka.topics.frames.name}")

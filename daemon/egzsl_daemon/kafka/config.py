@@ -1,6 +1,7 @@
 """Where one daemon, or one fleet of replicas, lives in Kafka."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from egzsl_daemon.kafka.cluster import Cluster
 from egzsl_daemon.kafka.reader import StartOffset, TopicReader, from_beginning
@@ -12,6 +13,8 @@ class KafkaConfig:
     cluster: Cluster
     topics: Topics
     group: str
+    embedded_in: Path | None = None
+    """For a client of an embedded broker: the state folder of the daemon that holds it."""
 
     @property
     def receiver_groups(self) -> str:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 2
 """The version of all that is stored: checkpoints, the label store and the state topic."""
+LESSONS_FILE = "lessons.sqlite"
 
 
 class DamagedError(Exception):
@@ -70,7 +71,7 @@ class Home(msgspec.Struct):
 class StateFolder:
     def __init__(self, path: Path, labels_topic: str) -> None:
         self.path = path
-        self.lessons = path / "lessons.sqlite"
+        self.lessons = path / LESSONS_FILE
         self.checkpoints = path / "checkpoints"
         self.home_file = path / "cluster"
         self._lock = filelock.FileLock(path / "lock", timeout=0, thread_local=False)

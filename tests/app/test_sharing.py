@@ -23,6 +23,7 @@ from support.rig import COMMAND, Rig, cli, until
 
 MANUAL = Path(__file__).parents[2] / "docs/sharing.md"
 AWKWARD = ["in/out", "in_out", "..", "CON", "門" * 200]
+ODD_CAMERA, ODD_REGION = ' ../"門"&a=1 ', "bay\t3/é"
 ANSWER = ("label", "status", "score", "top", "regions", "anomaly", "camera", "model")
 PROBES = [photo(colour, 50) for colour in ("red", "blue", "green", "white", "purple")]
 
@@ -39,13 +40,20 @@ def site(broker, tiny_model, tmp_path_factory):
         def shot(label, picture, **fields):
             return {"label": label, "image": base64.b64encode(picture).decode(), **fields}
 
-        labels = [setup, {"label": "van", "description": "tall and white"}]
+        odd = {"op": "camera", "camera": ODD_CAMERA, "objects": True, "clock": [0, 0, 0.3, 0.1]}
+        odd["regions"] = {ODD_REGION: {"box": [0, 0.5, 0.5, 1]}}
+        labels = [setup, odd, {"label": "van", "description": "tall and white"}]
         for seed in range(5):
             when = {"camera": "gate", "taken": 10**12 + seed * 10**6}
             labels += [
                 shot("open", photo("red", seed), region="door", **when),
                 shot("closed", photo("blue", seed), region="door", **when),
                 shot("yard", photo("green", seed), camera="gate", background=True),
+                # As the console sends a region's crop, here with a clock in nanoseconds.
+                shot(
+                    "yard", photo("white", seed), camera=ODD_CAMERA, cropped=ODD_REGION, taken=2**61
+                ),
+                {"op": "close", "through": {0: 10**6}},
             ]
         formats = ("PNG", "WEBP", "BMP", "GIF", "TIFF")
         for seed, (name, format) in enumerate(zip(AWKWARD, formats, strict=True)):
@@ -109,11 +117,11 @@ def test_another_site_gets_the_same_model(site, exported, rig):
 
     told = rig.cli("teach", exported).stdout
 
-    assert "11 new classes, 25 new shots" in told and "Set up 1 camera" in told
-    for field in ("classes", "model_version", "accuracy"):
+    assert "11 new classes, 30 new shots" in told and "Set up 2 cameras" in told
+    for field in ("classes", "setups", "model_version", "accuracy"):
         assert second.status()[field] == first.status()[field]
     for probe in PROBES:
-        for camera in ("gate", ""):
+        for camera in ("gate", ODD_CAMERA, ""):
             ours, theirs = (ask(each, probe, camera=camera).json() for each in (first, second))
             assert answer(ours) == answer(theirs)
 

@@ -6,6 +6,7 @@ import unicodedata
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from egzsl_daemon.clients.lesson_export import folder_names
 from egzsl_daemon.clients.lesson_folder import FILE, ClassNote, LessonFile, ShotNote, id_of, sha256
@@ -56,11 +57,16 @@ def test_files_may_be_moved_renamed_and_edited(folder):
     assert [each.name for each in plan_folders(Label("", None), [folder]).names] == ["Café", "van"]
 
 
-def test_a_camera_option_is_for_the_pictures_that_have_none(folder, caplog):
+def test_a_camera_option_is_only_for_added_pictures(folder, caplog):
+    lesson, crop = LessonFile.read(folder), photo("white")
+    (folder / f"café/{'c' * 16}.jpg").write_bytes(crop)
+    replace(lesson, shots=(*lesson.shots, ShotNote("c" * 16, sha256(crop)))).write(folder)
     (folder / "café/added.jpg").write_bytes(photo("blue"))
 
-    assert [camera for _, _, camera, _ in taught(folder, camera="yard")] == ["gate"] * 3 + ["yard"]
-    assert "3 shots keep the camera" in caplog.text
+    cameras = [camera for _, _, camera, _ in taught(folder, camera="yard")]
+
+    assert cameras == ["gate", "gate", "gate", None, "yard"]
+    assert "does not apply to the 4 shots" in caplog.text
 
 
 def test_the_notes_may_be_saved_on_windows(folder):

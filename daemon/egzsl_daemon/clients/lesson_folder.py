@@ -43,13 +43,15 @@ class ShotNote(Strict, frozen=True):
     taken: Count | None = None
 
     def applied_to(self, label: Label, content: bytes) -> Label:
-        if self.camera:
-            taken = label.taken if self.taken is None else self.taken
-            label = replace(
-                label, camera=self.camera, region=None, cropped=self.region, taken=taken
-            )
-        same_picture = label.region is None and sha256(content) == self.sha256
-        return replace(label, shot=self.id if same_picture else None)
+        """One without a camera gets none: an object's crop would pass for a whole frame."""
+        return replace(
+            label,
+            camera=self.camera,
+            region=None,
+            cropped=self.region,
+            taken=self.taken,
+            shot=self.id if sha256(content) == self.sha256 else None,
+        )
 
 
 class LessonFile(Strict, frozen=True, dict=True):

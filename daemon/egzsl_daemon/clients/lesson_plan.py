@@ -97,8 +97,12 @@ def plan_folders(about: Label, folders: Sequence[Path]) -> LessonPlan:
             f"{folders[0]} has no sub-folders with pictures; put each class in one, "
             "or name the class with --label"
         )
-    if about.camera and (placed := sum(bool(note.camera) for note in plan.notes.values())):
-        log.warning("%d shots keep the camera that %s gives them", placed, lesson_folder.FILE)
+    if about.camera and plan.notes:
+        log.warning(
+            "--camera does not apply to the %d shots that %s lists",
+            len(plan.notes),
+            lesson_folder.FILE,
+        )
     return plan
 
 

@@ -113,7 +113,7 @@ def parse_label(message: Message) -> Label | Command:
 
 
 def _taken(header: str | None) -> int | None:
-    if header is not None and not re.fullmatch(r"[0-9]{1,18}", header):
+    if header is not None and not (re.fullmatch(r"[0-9]{1,19}", header) and int(header) < 2**63):
         raise BadInputError("the taken header is not a time in milliseconds since 1970")
     return None if header is None else int(header)
 

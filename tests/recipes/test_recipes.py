@@ -1,5 +1,6 @@
-"""Each recipe of docs/recipes.md, run from the page itself."""
+"""The README's first steps and each recipe of docs/recipes.md, run from the page itself."""
 
+import base64
 import csv
 import io
 import json
@@ -15,7 +16,7 @@ from support.broker import free_port
 from support.fixed_camera import frame
 from support.models import export_tiny
 from support.pictures import lesson_folder, photo, to_bytes
-from support.receivers import MailServer, Mosquitto
+from support.receivers import MailServer, Mosquitto, Webhook
 from support.recipes import ROOT, Recipe, sections
 from support.rig import Rig, until
 from support.rtsp import RtspCamera, encoded
@@ -46,6 +47,28 @@ class Camera(RtspCamera):
 
     def film(self):
         return iter(lambda: self.frames[0], None)
+
+
+def test_the_readme_leads_to_an_alert_with_its_picture(site):
+    """The test's own environment stands in for the install, and `teach` for the console."""
+    for name, colour in (("person", "red"), ("empty", "blue")):
+        save(site.folder / "photos" / name, **{str(seed): photo(colour, seed) for seed in range(5)})
+    (site.folder / ".venv/bin").mkdir(parents=True)
+    (site.folder / ".venv/bin/activate").touch()
+
+    with Camera(photo("blue", 9)).serving() as camera, Webhook() as hook:
+        swaps = {"192.0.2.10": camera.address, "https://example.org/hook": hook.url}
+        swaps |= {"egzsl-daemon run ": "egzsl-daemon run &"}
+        with Recipe("Use it", site, swaps, ROOT / "README.md", EGZSL_BROKERS="") as recipe:
+            recipe.skip()
+            assert "me: sent" in recipe.step()
+            until(lambda: "Ready to send" in recipe.log and camera.viewers)
+            assert re.search(r"^door .*Now served.*#token=", recipe.step(), re.S | re.M)
+            camera.show(photo("red", 9))
+            (alert,) = until(lambda: hook.alerts[1:])
+
+    assert alert["title"] == "visitor: person at door"
+    assert difference(base64.b64decode(alert["picture"]), photo("red", 9)) < 10
 
 
 def test_a_gate_with_an_alert(site, real_model):

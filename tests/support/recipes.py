@@ -1,4 +1,4 @@
-"""Follows a recipe of docs/recipes.md as a reader would, with the page's own files and commands."""
+"""Follows a recipe of the manual as a reader would, with the page's own files and commands."""
 
 import contextlib
 import os
@@ -18,14 +18,14 @@ PAGE = ROOT / "docs/recipes.md"
 _BLOCK = re.compile(r"(?:`([\w.-]+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
 
 
-def sections():
-    return dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGE.read_text(), re.S | re.M))
+def sections(page=PAGE):
+    return dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", page.read_text(), re.S | re.M))
 
 
 class Recipe:
-    def __init__(self, title, rig, swaps=None, **variables):
+    def __init__(self, title, rig, swaps=None, page=PAGE, **variables):
         """`swaps` puts the test's addresses in place of the page's."""
-        text, self.folder = sections()[title], rig.folder
+        text, self.folder = sections(page)[title], rig.folder
         for theirs, ours in (swaps or {}).items():
             assert theirs in text, theirs
             text = text.replace(theirs, str(ours))
@@ -49,6 +49,9 @@ class Recipe:
         }
         self._shells = []
         (self.folder / "variables").touch()
+
+    def skip(self):
+        self._steps.pop(0)
 
     def step(self):
         """Run the next block of commands, and return what it printed."""

@@ -123,6 +123,15 @@ def test_time_in_which_the_daemon_was_down_is_no_duration():
     assert site.hears(*missed) == [("van at gate", 4000)]
 
 
+def test_a_duration_counts_though_a_backlogs_frames_went_by_before_its_event():
+    site = Site(classes="van", **{"min-duration": 10})
+    site.sees(19, "van")
+    site.hears(label_event(0, "van"))
+    site.sees(21, "road")
+
+    assert site.hears(label_event(21 * S, "road")) == [("van at gate", 0)]
+
+
 def test_a_track_counts_from_its_first_frame_and_one_that_a_crash_lost_is_dropped():
     site = Site(**{"min-duration": 10})
     site.hears(*(object_event(2 * S, track, "began", "van", began=0) for track in (7, 8)))

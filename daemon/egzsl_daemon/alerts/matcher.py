@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from cachetools import LRUCache
 
+from egzsl_daemon import limits
 from egzsl_daemon.alerts.alert import Alert, alert_of
 from egzsl_daemon.alerts.answers import Answer
 from egzsl_daemon.alerts.config import Rule
@@ -50,6 +51,8 @@ class Episode:
     start: int
     doubts: int = 0
     """Frames that came after it was due, and did not show it."""
+    watched: bool = True
+    """False if the frames of when it was due went by before its event, as a backlog's do."""
     ended_by: CameraEvent | None = None
 
     def includes(self, event: CameraEvent) -> bool:
@@ -83,6 +86,7 @@ class Matcher:
         self._current: LRUCache[object, dict[Kind, Episode]] = LRUCache(REMEMBERED)
         self._announced: LRUCache[Kind, Episode] = LRUCache(REMEMBERED)
         self._cooling_since: LRUCache[Kind, int] = LRUCache(REMEMBERED)
+        self._answered_at: LRUCache[str, int] = LRUCache(limits.CAMERAS)
 
     def owed(self) -> Iterator[tuple[Source, str]]:
         for episodes in self.waiting.values():
@@ -106,6 +110,7 @@ class Matcher:
             self._end(before[kind], event)
         for episode in (each for kind, each in now.items() if kind not in before):
             self.waiting[camera].append(episode)
+            episode.watched = self._answered_at.get(camera, 0) < self._due(episode)
             if self._due(episode) <= event.timestamp:
                 self._raise(episode)
         if now:
@@ -113,6 +118,7 @@ class Matcher:
 
     def note_answer(self, answer: Answer) -> None:
         """An episode has lasted when a frame of that time still shows it."""
+        self._answered_at[answer.camera or ""] = answer.timestamp
         for episode in list(self.waiting.get(answer.camera or "", ())):
             if answer.timestamp < self._due(episode) or episode.event.of_silence:
                 continue
@@ -135,7 +141,7 @@ class Matcher:
         episode.ended_by = event
         if episode not in self.waiting.get(episode.kind.camera, ()):
             return
-        if self._due(episode) <= event.timestamp and not episode.doubts:
+        if self._due(episode) <= event.timestamp and not (episode.watched and episode.doubts):
             self._raise(episode)  # it came and went while no one was reading
         else:
             self._stop_waiting(episode)

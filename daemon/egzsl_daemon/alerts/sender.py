@@ -17,7 +17,7 @@ from egzsl_daemon.alerts.sensors import Sensors
 from egzsl_daemon.clients.events import camera_events
 from egzsl_daemon.clients.past_frames import PastFrames
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.kafka.admin import MissingGrantError, UnavailableError
+from egzsl_daemon.kafka.admin import MissingGrantError, MissingTopicError, UnavailableError
 from egzsl_daemon.kafka.config import KafkaConfig
 from egzsl_daemon.kafka.reader import position, timestamp
 from egzsl_daemon.media.decode import open_picture, within
@@ -27,6 +27,8 @@ from egzsl_daemon.worker import Worker
 log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 0.2
+TOPIC_SECONDS = 3
+"""A daemon that starts at the same time has made its topics by then."""
 PICTURE_BYTES, PICTURE_SIDE = 1_000_000, 1_920
 
 
@@ -48,14 +50,17 @@ class Sender(Worker):
         self._answers = Answers(kafka) if watches else None
         self._progress = Progress(kafka, kafka.receiver_groups + slug(name), self._forget)
         self._sent = False
+        self._topic_due_at: float | None = None
         self._forget()
 
     def step(self) -> None:
+        self._topic_due_at = self._topic_due_at or time.monotonic() + TOPIC_SECONDS
         try:
             self._read()
             self._trouble("events", None)
         except UnavailableError as error:
-            self._trouble("events", f"its alerts are waiting: {error}")
+            if not isinstance(error, MissingTopicError) or time.monotonic() > self._topic_due_at:
+                self._trouble("events", f"its alerts are waiting: {error}")
             self.stopping.wait(1)
         self._outbox.add(self._matcher.raised)
         self._matcher.raised.clear()

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from egzsl_daemon.cli import options
+from egzsl_daemon.cli.files import read_table
+from egzsl_daemon.cli.publish import config_path
 from egzsl_daemon.cli.terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 @options.using(options.client_options)
 def topics(
     kafka: "KafkaConfig",
+    context: typer.Context,
     principal: Annotated[
         str, typer.Option(help="Whom the daemon signs in as.", metavar="NAME")
     ] = "User:egzsl",
@@ -26,6 +29,8 @@ def topics(
     partitions = {t.name: t.partitions for t in kafka.topics if t.partitions != BROKER_DEFAULT}
     # History and alerts read what the daemon writes. It serves without them.
     also = {topic.name: ("READ",) for topic in (kafka.topics.predictions, kafka.topics.events)}
+    if read_table(config_path(context), "cameras", dict):
+        also[kafka.topics.frames.name] = ("WRITE",)
     grants = [("topic", t.name, also.get(t.name, ()) + t.rights, "literal") for t in kafka.topics]
     grants.append(("group", kafka.group, ("READ",), "literal"))
     grants.append(("group", kafka.receiver_groups, ("READ",), "prefixed"))

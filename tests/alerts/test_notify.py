@@ -150,6 +150,26 @@ def test_an_alert_that_is_refused_goes_without_its_picture_or_holds_up_no_other(
     assert "Gave up on an alert for hook, since it answered 400" in running.log
 
 
+def test_a_bad_recipient_floods_no_other_and_a_refused_attachment_costs_no_alert(rig):
+    rig.create(".events")
+    taken = now()
+    rig.send("", [photo("red") + bytes(5000)], key="gate", timestamp=taken)
+    with MailServer() as shared, MailServer(largest=5000) as strict:
+        config = f"""
+            receivers.shared.url = "{shared.url},gone@example.org"
+            receivers.strict.url = "{strict.url}"
+            [alerts.all]
+            """
+        with notify(rig, config, receivers=2) as running:
+            rig.send(".events", [label_event(taken, label, offset=0) for label in ("van", "car")])
+            until(lambda: len(strict.mails) == 2 and running.log.count("only a part") == 2)
+
+    for server, attachments in ((shared, 1), (strict, 0)):
+        assert [(mail["Subject"], len([*mail.iter_attachments()])) for mail in server.mails] == [
+            (f"all: {label} at gate", attachments) for label in ("van", "car")
+        ]
+
+
 def test_home_assistant_finds_every_camera_and_region(rig):
     rig.create(".events")
     rig.create(".predictions")
@@ -252,6 +272,7 @@ def test_run_sends_its_files_alerts_and_shows_a_receivers_trouble(rig, hook):
         alerts.red.classes = "red"
         """)
     daemon = rig.start("--config", config, "--brokers", "embedded")
+    until(lambda: "waits for 'red', which has not been taught" in daemon.log)
     address = re.search(r"broker.* listening on (\S+)", daemon.log)[1]
     rig.producer = Producer({"bootstrap.servers": address, "log_level": 0})
     for colour in ("red", "blue"):

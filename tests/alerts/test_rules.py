@@ -8,7 +8,9 @@ from egzsl_daemon.alerts.answers import Answer
 from egzsl_daemon.alerts.config import Rule
 from egzsl_daemon.alerts.matcher import MOST_DOUBTS, Matcher, Source
 from egzsl_daemon.alerts.outbox import Outbox
+from egzsl_daemon.alerts.unmet import unmet
 from egzsl_daemon.clients.events import CameraEvent
+from egzsl_daemon.messages.commands import CameraSetup
 from support.events import label_event, object_event, status_event
 
 S = 1000
@@ -64,6 +66,25 @@ SCENE = [
 )
 def test_a_rule_picks_its_events(rule, seconds):
     assert [second for _, second in Site(**rule).hears(*SCENE)] == seconds
+
+
+@pytest.mark.parametrize(
+    ("rule", "complaint"),
+    [
+        ({"classes": ["VAN", "unknown", "silent"], "zones": ["bay 3", ""], "objects": True}, None),
+        ({"classes": "vann"}, "'vann', which has not been taught; did you mean 'van'?"),
+        ({"zones": "Bay 3"}, "'Bay 3', which its cameras lack; did you mean 'bay 3'?"),
+        ({"zones": "bay 3", "cameras": "yard"}, "which its cameras lack"),
+        ({"objects": True, "cameras": "yard"}, "makes a camera find them"),
+    ],
+)
+def test_a_rule_that_can_never_match_is_pointed_out(rule, complaint):
+    gate = {"camera": "gate", "regions": {"bay 3": {"box": [0, 0, 1, 1]}}, "objects": True}
+    setups = {"gate": msgspec.convert(gate, CameraSetup)}
+
+    found = list(unmet({"rule": msgspec.convert(rule, Rule)}, ["van"], setups))
+
+    assert [each.endswith(complaint) for each in found] == ([True] if complaint else [])
 
 
 def test_a_cooldown_is_for_one_class_in_one_place():

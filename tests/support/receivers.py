@@ -62,17 +62,22 @@ class _Smtp(socketserver.StreamRequestHandler):
                 self.wfile.write(b"354 go on\r\n")
                 text = b"".join(iter(self.rfile.readline, b".\r\n"))
                 mail = email.message_from_bytes(text, policy=email.policy.default)
-                self.server.mails.append(mail)
-            self.wfile.write(b"250 ok\r\n")
+                refused = len(text) > self.server.largest
+                self.server.mails += [] if refused else [mail]
+            else:
+                refused = b"<gone@" in line
+            self.wfile.write(b"550 refused\r\n" if refused else b"250 ok\r\n")
         self.wfile.write(b"221 bye\r\n")
 
 
 class MailServer(_Served, socketserver.ThreadingTCPServer):
-    def __init__(self):
+    """It refuses mail to gone@example.org, and any of over `largest` bytes."""
+
+    def __init__(self, largest=10**8):
         super().__init__(("127.0.0.1", 0), _Smtp)
         addresses = "from=site@example.org&to=guard@example.org"
         self.url = f"mailto://127.0.0.1:{self.server_address[1]}?smtp=127.0.0.1&{addresses}"
-        self.mails = []
+        self.mails, self.largest = [], largest
 
 
 class Mosquitto:

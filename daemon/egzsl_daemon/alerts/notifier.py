@@ -1,15 +1,22 @@
 """Runs a sender for each receiver."""
 
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from egzsl_daemon.alerts.config import ReceiverConfig
+from egzsl_daemon.alerts.config import ReceiverConfig, Rule
 from egzsl_daemon.alerts.receiver import Receiver
 from egzsl_daemon.alerts.sender import Sender
+from egzsl_daemon.alerts.unmet import unmet
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.monitoring.problems import Problems
 from egzsl_daemon.worker import Worker
+
+if TYPE_CHECKING:
+    from egzsl_daemon.app.daemon import Daemon
+
+log = logging.getLogger(__name__)
 
 STOP_SECONDS = 4
 
@@ -57,14 +64,18 @@ def _check_address(url: str) -> None:
 class Notifier(Worker):
     saves_state = True
 
-    def __init__(self, senders: Sequence[Sender]) -> None:
+    def __init__(self, senders: Sequence[Sender], rules: Mapping[str, Rule]) -> None:
         super().__init__("alerts")
-        self._senders = senders
+        self._senders, self._rules = senders, rules
+        self._daemon: Daemon | None = None
+        self._checked_against: object = None
+        self._unmet: set[str] = set()
 
-    def report_to(self, problems: Problems) -> None:
-        """Show the receivers' troubles in a daemon's status."""
+    def serve_in(self, daemon: "Daemon") -> None:
+        """Show the receivers' troubles in its status, and check the rules against its lessons."""
+        self._daemon = daemon
         for sender in self._senders:
-            sender.problems = problems
+            sender.problems = daemon.problems
 
     def step(self) -> None:
         for sender in self._senders:
@@ -72,6 +83,7 @@ class Notifier(Worker):
                 sender.start()
             if sender.error is not None:
                 raise sender.error
+        self._check_rules()
         self.stopping.wait(0.5)
 
     def finish(self) -> None:
@@ -81,3 +93,13 @@ class Notifier(Worker):
         deadline = time.monotonic() + STOP_SECONDS
         for sender in started:
             sender.join(max(0, deadline - time.monotonic()))
+
+    def _check_rules(self) -> None:
+        snapshot = self._daemon.snapshot if self._daemon else None
+        if snapshot is None or (state := snapshot.trained.label_state) is self._checked_against:
+            return
+        classes = [each.name for each in state.classes.values()]
+        found = set(unmet(self._rules, classes, state.cameras))
+        for warning in sorted(found - self._unmet):
+            log.warning("%s", warning)
+        self._checked_against, self._unmet = state, found

@@ -21,6 +21,10 @@ class RefusedError(DeliveryError):
     """The fault is the alert's own, so sending the same again is of no use."""
 
 
+class PartlyDeliveredError(DeliveryError):
+    """Some recipients have it, or its words without the picture. Each retry would repeat those."""
+
+
 class Receiver(ABC):
     """Making one checks its settings, raising UserError, and does not use the network."""
 

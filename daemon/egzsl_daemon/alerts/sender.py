@@ -12,7 +12,12 @@ from egzsl_daemon.alerts.matcher import Matcher, Source
 from egzsl_daemon.alerts.mqtt_topics import slug
 from egzsl_daemon.alerts.outbox import Outbox
 from egzsl_daemon.alerts.progress import Progress
-from egzsl_daemon.alerts.receiver import DeliveryError, Receiver, RefusedError
+from egzsl_daemon.alerts.receiver import (
+    DeliveryError,
+    PartlyDeliveredError,
+    Receiver,
+    RefusedError,
+)
 from egzsl_daemon.alerts.sensors import Sensors
 from egzsl_daemon.clients.events import camera_events
 from egzsl_daemon.clients.past_frames import PastFrames
@@ -114,6 +119,8 @@ class Sender(Worker):
         try:
             self._send(alert)
             log.info("Sent to %s: %s", self.name, alert.title)
+        except PartlyDeliveredError as error:
+            log.error("%s got only a part of an alert (%s): %s", self.name, error, alert.title)
         except RefusedError as error:
             log.error("Gave up on an alert for %s, since %s: %s", self.name, error, alert.title)
         except DeliveryError as error:

@@ -62,7 +62,8 @@ def alert_worker(kafka: "KafkaConfig", config: Path | None) -> "Notifier | None"
     from egzsl_daemon.alerts.sender import Sender
 
     routes = [r for r in _read_routes(kafka, config) if r.rules or r.receiver.shows_states]
-    return Notifier([Sender(kafka, *route) for route in routes]) if routes else None
+    rules = {name: rule for route in routes for name, rule in route.rules.items()}
+    return Notifier([Sender(kafka, *route) for route in routes], rules) if routes else None
 
 
 def _read_routes(kafka: "KafkaConfig", path: Path | None) -> list[_Route]:

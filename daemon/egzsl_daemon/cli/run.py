@@ -106,7 +106,7 @@ def run(
     daemon = open_daemon(settings)
     loaded = daemon.load()
     if notifier:
-        notifier.report_to(daemon.problems)
+        notifier.serve_in(daemon)
         daemon.start(notifier)
     if cameras:
         from egzsl_daemon.clients.live.publisher import Publisher

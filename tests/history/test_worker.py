@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from egzsl_daemon.clients.past_frames import FrameRef
+from egzsl_daemon.clients.events import FrameRef
 from egzsl_daemon.history import worker as worker_module
 from egzsl_daemon.history.pictures import DAY, Pictures
 from egzsl_daemon.history.queries import Query

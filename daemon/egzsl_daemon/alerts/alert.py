@@ -8,8 +8,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from egzsl_daemon.clients.events import CameraEvent
-from egzsl_daemon.clients.past_frames import FrameRef
+from egzsl_daemon.clients.events import CameraEvent, FrameRef
 from egzsl_daemon.text import duration, printable
 
 LISTED, DESCRIBED = 100, 10

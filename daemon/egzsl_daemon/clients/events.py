@@ -7,7 +7,6 @@ import msgspec
 from confluent_kafka import Message
 
 from egzsl_daemon import limits
-from egzsl_daemon.clients.past_frames import FrameRef
 from egzsl_daemon.kafka.reader import json_values
 
 LAST_TIME = 253_402_000_000_000
@@ -16,6 +15,14 @@ LAST_TIME = 253_402_000_000_000
 Time = Annotated[int, msgspec.Meta(ge=0, le=LAST_TIME)]
 Number = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Name = Annotated[str, msgspec.Meta(max_length=limits.NAME_LENGTH)]
+
+
+class FrameRef(msgspec.Struct, frozen=True, gc=False):
+    camera: str
+    """Empty for frames that name none."""
+    partition: int
+    offset: int
+    timestamp: int
 
 
 class CameraEvent(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from egzsl_daemon.clients.events import FrameRef
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.kafka.admin import (
     TIMEOUT,
@@ -34,14 +34,6 @@ _PROPERTIES = {
     "fetch.wait.max.ms": 10,
 }
 _NOT_THERE = (KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET)
-
-
-class FrameRef(msgspec.Struct, frozen=True, gc=False):
-    camera: str
-    """Empty for frames that name none."""
-    partition: int
-    offset: int
-    timestamp: int
 
 
 class PastFrames:

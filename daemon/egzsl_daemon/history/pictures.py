@@ -6,7 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from egzsl_daemon.clients.past_frames import FrameRef, PastFrames
+from egzsl_daemon.clients.events import FrameRef
+from egzsl_daemon.clients.past_frames import PastFrames
 from egzsl_daemon.errors import BadInputError, UserError
 from egzsl_daemon.history.database import Files
 from egzsl_daemon.history.queries import History, Query

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from egzsl_daemon.clients.past_frames import FrameRef
+from egzsl_daemon.clients.events import FrameRef
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.history.database import FOREVER, NO_OFFSET, NO_TRACK, Files, connect
 from egzsl_daemon.text import class_key, natural_order

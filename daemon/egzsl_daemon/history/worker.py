@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import filelock
 
-from egzsl_daemon.clients.past_frames import FrameRef
+from egzsl_daemon.clients.events import FrameRef
 from egzsl_daemon.errors import UserError
 from egzsl_daemon.history.database import Files
 from egzsl_daemon.history.indexer import Indexer

@@ -7,7 +7,8 @@ import msgspec
 from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 
-from egzsl_daemon.clients.past_frames import SEARCHED_MILLISECONDS, FrameRef
+from egzsl_daemon.clients.events import FrameRef
+from egzsl_daemon.clients.past_frames import SEARCHED_MILLISECONDS
 from egzsl_daemon.history.queries import History, Interval, Query
 from egzsl_daemon.messages.commands import Box, Count
 from egzsl_daemon.pipeline.cameras import WHOLE

@@ -105,6 +105,14 @@ def test_frames_that_are_answered_again_after_a_crash_raise_nothing():
     assert site.hears(label_event(99 * S, "van", offset=0))[3:] == [("van at gate", 99)]
 
 
+def test_an_object_that_is_found_again_after_a_crash_raises_nothing():
+    site = Site()
+    boxes = {7: (0.1, 0.2, 0.3, 0.4), 8: (0.3, 0.2, 0.5, 0.4), 9: (0.1, 0.21, 0.31, 0.4)}
+    site.hears(*(object_event(S, track, "began", "van", box=boxes[track]) for track in boxes))
+
+    assert [each.alert.track for each in site.matcher.raised] == [7, 8]
+
+
 @pytest.mark.parametrize(("standing", "count"), [("handled", 0), ("earlier", 1)])
 def test_only_alerts_that_were_sent_start_a_cooldown(standing, count):
     site = Site(classes="van", cooldown=60)

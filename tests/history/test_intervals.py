@@ -156,6 +156,15 @@ def test_a_track_whose_end_was_lost_ends_when_it_was_last_seen(index):
     assert index.seen() == [("van", 2, 20)]
 
 
+def test_an_object_that_is_found_again_after_a_crash_counts_once(index):
+    beside = object_event(2 * S, 8, "began", "car", box=(0.3, 0.2, 0.5, 0.4))
+    index.add(*frames(0, 9, tracks=[7, 8]), object_event(2 * S, 7, "began", "van"), beside)
+    again = object_event(2 * S, 9, "began", "van", box=(0.1, 0.21, 0.31, 0.4))
+    index.add(*frames(1, 20, tracks=[9]), again)
+
+    assert index.seen() == [("car", 2, 9), ("van", 2, 20)]
+
+
 def test_a_crowded_timeline_is_sampled_evenly(index):
     index.add(*(label_event(second * S, "ab"[second % 2]) for second in range(1000)))
 

@@ -17,7 +17,7 @@ from egzsl_daemon.alerts.answers import Answer
 from egzsl_daemon.alerts.config import Rule
 from egzsl_daemon.clients.events import CameraEvent
 
-REMEMBERED = 100_000
+REMEMBERED, OBJECTS_REMEMBERED = 100_000, 10_000
 MOST_DOUBTS = 100
 """A region or a track that so many frames lack was deleted, or lost in a crash."""
 
@@ -85,6 +85,7 @@ class Matcher:
         self._rules = rules
         self._current: LRUCache[object, dict[Kind, Episode]] = LRUCache(REMEMBERED)
         self._announced: LRUCache[Kind, Episode] = LRUCache(REMEMBERED)
+        self._announced_objects: LRUCache[object, list[CameraEvent]] = LRUCache(OBJECTS_REMEMBERED)
         self._cooling_since: LRUCache[Kind, int] = LRUCache(REMEMBERED)
         self._answered_at: LRUCache[str, int] = LRUCache(limits.CAMERAS)
 
@@ -149,13 +150,9 @@ class Matcher:
     def _raise(self, episode: Episode) -> None:
         self._stop_waiting(episode)
         kind, event, rule = episode.kind, episode.event, self._rules[episode.kind.rule]
-        announced, since = self._announced.get(kind), self._cooling_since.get(kind)
-        if episode.standing == "earlier":
+        if episode.standing == "earlier" or not self._announce(episode):
             return
-        if event.track is None:  # a track gets a new number when its frames are answered again
-            if announced and announced.includes(event):
-                return
-            self._announced[kind] = episode
+        since = self._cooling_since.get(kind)
         if since is not None and abs(episode.start - since) < rule.pause:
             return
         self._cooling_since[kind] = episode.start
@@ -163,6 +160,20 @@ class Matcher:
             alert = alert_of(kind.rule, kind.region, event, rule.wait)
             times = self._due(episode), episode.source.written_at + rule.wait
             self.raised.append(Raised(alert, episode.source, *times))
+
+    def _announce(self, episode: Episode) -> bool:
+        """False if it is an earlier one over again, as after a crash of the daemon."""
+        kind, event = episode.kind, episode.event
+        if event.track is not None:
+            others = self._announced_objects.setdefault((kind, event.timestamp), [])
+            if any(event.is_object_at(each.box) for each in others):
+                return False
+            others.append(event)
+            return True
+        if (announced := self._announced.get(kind)) and announced.includes(event):
+            return False
+        self._announced[kind] = episode
+        return True
 
     def _stop_waiting(self, episode: Episode) -> None:
         camera = episode.kind.camera

@@ -1,6 +1,6 @@
 """The cameras' events as their listeners read them, whichever release wrote them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
 import msgspec
@@ -59,6 +59,17 @@ class CameraEvent(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     def of_silence(self) -> bool:
         """Such an event is timed by the daemon's clock, and says nothing new of the scene."""
         return self.type == "status" and "silent" in (self.status, self.previous)
+
+    def is_object_at(self, box: Sequence[float] | None) -> bool:
+        """Whether that box of its frame holds the same thing, give or take a quarter of its size.
+
+        A track gets a new number when its frames are answered again after a crash.
+        """
+        if self.box is None or box is None:
+            return False
+        left, top, right, bottom = self.box
+        sides = (right - left, bottom - top) * 2
+        return all(abs(a - b) <= side / 4 for a, b, side in zip(self.box, box, sides, strict=True))
 
 
 def camera_events(messages: list[Message], group: str) -> Iterator[CameraEvent]:

@@ -17,6 +17,9 @@ from egzsl_daemon.history.database import FOREVER, NO_OFFSET, NO_TRACK
 from egzsl_daemon.history.spans import Span
 from egzsl_daemon.text import class_key
 
+LONGEST_REPLAY = 60_000
+"""How far a crash is taken to set a camera back. It bounds a search."""
+
 
 class _Subject(NamedTuple):
     id: int
@@ -62,6 +65,8 @@ class Intervals:
             subject = self._subject(camera, event.region or "", NO_TRACK, FOREVER)
             self._mark(subject, time)
         else:
+            if event.phase == "began":
+                self._drop_repeated(event)
             subject = self.add_sighting(camera, event.track, time)
             self._run(
                 "UPDATE subjects SET began = ?, ended = ended OR ? WHERE id = ?",
@@ -110,6 +115,18 @@ class Intervals:
             self._run("DELETE FROM intervals WHERE subject = ? AND start >= ?", (number, start))
             for row in self._intervals(subject, start):
                 self._run("INSERT INTO intervals VALUES (?, ?, ?, ?, ?, ?)", (number, *row))
+
+    def _drop_repeated(self, event: CameraEvent) -> None:
+        """A track that is found again after a crash replaces what there was of it."""
+        query = """SELECT id, box FROM subjects INDEXED BY subjects_by_seen
+                   JOIN changes ON subject = id AND time = :time
+                   WHERE camera = :camera AND seen BETWEEN :time AND :last AND track < :track"""
+        values = {"camera": event.camera or "", "track": event.track, "time": event.timestamp}
+        rows = self._run(query, values | {"last": event.timestamp + LONGEST_REPLAY})
+        for subject, box in rows.fetchall():
+            if event.is_object_at(box and json.loads(box)):
+                self._run("DELETE FROM subjects WHERE id = ?", (subject,))
+                self._stale.pop(subject, None)
 
     def _intervals(self, subject: _Subject, since: int) -> Iterator[tuple[int, ...]]:
         rows = self._run(

@@ -68,6 +68,7 @@ def test_history_prints_a_table_json_csv_and_a_picture(rig):
     assert rows == [("'=1+1 [red]\\x1b", "75.0"), ("free", "75.0")]
     assert "the newest 2" in done.stderr
     assert "Did you mean 'gate'?" in history("--camera", "gait").stderr
+    assert "Did you mean 'free'?" in history("--label", "Fre").stderr
     history("--camera", "gate", "--at", minute, "--picture", rig.folder / "then.jpg")
     assert (rig.folder / "then.jpg").read_bytes() == photo("red")
 

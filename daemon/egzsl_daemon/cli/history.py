@@ -13,6 +13,7 @@ from egzsl_daemon.cli import options
 from egzsl_daemon.cli.site import Site, site_options
 from egzsl_daemon.cli.terminal import local_time, print_json, say, warn
 from egzsl_daemon.errors import UserError
+from egzsl_daemon.text import class_key
 
 if TYPE_CHECKING:
     from egzsl_daemon.history.queries import History, Interval, Query
@@ -163,9 +164,12 @@ def _why_nothing(index: "History", query: "Query") -> str:
     for kind, name, known in (
         ("camera", query.camera, [each.camera for each in cameras]),
         ("region", query.region, regions),
+        ("class or status", query.label and class_key(query.label), index.states()),
     ):
         if name and name not in known:
             close = difflib.get_close_matches(name, known, 1)
             guess = f" Did you mean {close[0]!r}?" if close else ""
             return f"The history has no {kind} named {name!r}.{guess}"
+    if query.since > time.time() * 1000:
+        return "That time has yet to come. For another day, write 'yesterday 14:02' or its date."
     return "Nothing matches. Time without frames has no state."

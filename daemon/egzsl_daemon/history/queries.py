@@ -106,6 +106,10 @@ class History:
         ]
         return sorted(found, key=lambda each: natural_order(each.camera))
 
+    def states(self) -> list[str]:
+        """The classes and statuses that it holds, as `class_key` spells them."""
+        return [key for (key,) in self._select("SELECT DISTINCT key FROM series")]
+
     def intervals(self, query: Query, limit: int = 1_000) -> list[Interval]:
         """The newest that overlap the query's range, whole, and the oldest of them first."""
         return self._intervals(query, limit)

@@ -152,10 +152,9 @@ class Sender(Worker):
             return None
         try:
             file = self._frames.picture(alert.frame)
-            self._trouble("pictures", None)
             return file and _as_jpeg(file)
         except UserError as error:
-            self._trouble("pictures", f"an alert had no picture: {error}")
+            log.warning("An alert for %s goes without its picture: %s", self.name, error)
             return None
 
     def _show(self) -> None:

@@ -55,6 +55,16 @@ def test_key_frames_alone_are_taken_where_they_come_often_enough(rate, key_every
     assert not any(taken(times, key_every, fps)[4:] % key_every)
 
 
+def test_after_a_stall_frames_are_due_in_step_with_the_one_that_ended_it():
+    schedule = Schedule(fps=1)
+    for now in (0, 2, 4):
+        schedule.note_key_frame(now)
+    schedule.note_taken(0.5)
+    schedule.note_taken(4)
+
+    assert [schedule.is_due(now, key_frame=False) for now in (4.3, 4.7, 4.8)] == [0, 0, 1]
+
+
 def test_a_stall_is_not_made_up_for_and_a_slow_camera_loses_no_frame():
     times = np.concatenate([arrivals(25, 10), np.full(200, 18.0), 18 + arrivals(25, 10)])
     assert np.diff(times[taken(times, 25, 1)]).min() >= 0.25

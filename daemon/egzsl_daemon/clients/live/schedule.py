@@ -42,8 +42,9 @@ class Schedule:
         return now >= self._due - self._leeway and (key_frame or not self.awaits_key_frame(now))
 
     def note_taken(self, now: float) -> None:
-        due = now if self._due is None else self._due
-        # A late frame is made up for, and a stall is not.
+        # A late frame is made up for, and a stall is not. A host that fell behind goes on from a
+        # key frame, so this also puts it in step with them.
+        due = now if self._due is None or now - self._due >= self.period else self._due
         self._due, self._nudged = max(due + self.period, now + 2 * self._leeway), False
 
     def awaits_key_frame(self, now: float) -> bool:

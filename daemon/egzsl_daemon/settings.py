@@ -25,3 +25,5 @@ class Settings:
     history_days: float = 365
     picture_days: float = 0
     """How long the frames of events are kept on the disk; 0 writes none."""
+    reads_cameras: bool = False
+    """It sends frames itself, so it need not wait for another to make their topic."""

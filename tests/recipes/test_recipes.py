@@ -67,6 +67,7 @@ def test_the_readme_leads_to_an_alert_with_its_picture(site):
             camera.show(photo("red", 9))
             (alert,) = until(lambda: hook.alerts[1:])
 
+    assert "waiting for it" not in recipe.log
     assert alert["title"] == "visitor: person at door"
     assert difference(base64.b64decode(alert["picture"]), photo("red", 9)) < 10
 

@@ -64,7 +64,7 @@ class Daemon:
             self.labels = LabelStore.open(self.folder.lessons)
         except (sqlite3.Error, OSError) as error:
             raise UserError(f"cannot open {self.folder.lessons}: {error}") from error
-        self._monitor = TopicMonitor(settings.kafka, self.problems)
+        self._monitor = TopicMonitor(settings.kafka, self.problems, settings.reads_cameras)
         self._workers: list[Worker] = []
         self._stepped_at: float | None = None
         self.metrics.registry.register(Gauges(self.status))

@@ -21,7 +21,7 @@ SECONDS_WHEN_WELL, SECONDS_WHEN_WAITING = 3.0, 0.5
 
 
 class TopicMonitor(Worker):
-    def __init__(self, kafka: KafkaConfig, problems: Problems) -> None:
+    def __init__(self, kafka: KafkaConfig, problems: Problems, sends_frames: bool = False) -> None:
         super().__init__("topics")
         self.frames: TopicFacts | None = None
         self.frames_were_missing = False
@@ -30,6 +30,7 @@ class TopicMonitor(Worker):
         self._ends = EndOffsets(kafka)
         self._topics = kafka.topics
         self._problems = problems
+        self._sends_frames = sends_frames
         self._state_id = ""
 
     def step(self) -> None:
@@ -68,10 +69,10 @@ class TopicMonitor(Worker):
 
     def _describe_frames(self) -> TopicFacts:
         """With the partitions' ends, which tell what is lost should the topic be deleted."""
-        topic = self._topics.frames
-        before = self._topic_admin.describe(topic)
+        topic, admin = self._topics.frames, self._topic_admin
+        before = admin.provide(topic) if self._sends_frames else admin.describe(topic)
         ends = self._ends.fetch_all()
-        facts = self._topic_admin.describe(topic)
+        facts = admin.describe(topic)
         return replace(facts, ends=ends) if facts.id == before.id else facts
 
     def _check_compaction(self, topic: Topic) -> None:

@@ -138,8 +138,8 @@ def client_options(**values: Any) -> "KafkaConfig":
 
     group = values["group"] or default_group(values["topic"])
     folder = (values["state_dir"] or default_folder(group, embedded=True)).expanduser()
-    kafka = kafka_options(**values | {"brokers": find_broker(folder)})
-    return replace(kafka, embedded_in=folder)
+    values["brokers"] = find_broker(folder)
+    return replace(kafka_options(**values), embedded_in=folder)
 
 
 def daemon_options(

@@ -84,6 +84,7 @@ def run(
     if head == "ios" and find_spec("torch") is None:
         raise UserError("--head ios needs torch, which this installation leaves out")
     state_dir = state_dir or default_folder(kafka.group, embedded=kafka.cluster.embedded)
+    cameras = read_cameras(config_path(context)) if publish else {}
     settings = Settings(
         kafka=kafka,
         state_dir=state_dir.expanduser(),
@@ -100,8 +101,8 @@ def run(
         dead_letter_copies=dead_letter_copies,
         history_days=history_days,
         picture_days=keep_pictures,
+        reads_cameras=bool(cameras),
     )
-    cameras = read_cameras(config_path(context)) if publish else {}
     notifier = alert_worker(kafka, config_path(context)) if notify else None
     daemon = open_daemon(settings)
     loaded = daemon.load()

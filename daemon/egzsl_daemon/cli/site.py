@@ -25,4 +25,5 @@ class Site(NamedTuple):
 def site_options(**values: Any) -> Site:
     with suppress(NoBrokerError):
         return Site(options.client_options(**values), values["brokers"] == "embedded")
-    return Site(options.kafka_options(**values | {"brokers": None}), embedded=True)
+    values["brokers"] = None
+    return Site(options.kafka_options(**values), embedded=True)

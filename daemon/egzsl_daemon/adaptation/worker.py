@@ -15,6 +15,7 @@ from egzsl_daemon.adaptation.state import AdaptationState, LearningBatch
 from egzsl_daemon.checkpoint.format import CameraState, Checkpoint
 from egzsl_daemon.checkpoint.writer import CheckpointWriter
 from egzsl_daemon.monitoring.metrics import Metrics
+from egzsl_daemon.text import count
 from egzsl_daemon.training.worker import TrainingWorker
 from egzsl_daemon.worker import Worker
 
@@ -121,8 +122,10 @@ class AdaptationWorker(Worker):
             return
         if trained.digest != last.digest:
             training_set = trained.base.training_set
-            counts = len(training_set.classes), len(training_set.shot_ids)
-            log.info("Now serving %d classes, taught with %d shots", *counts)
+            classes, shots = len(training_set.classes), len(training_set.shot_ids)
+            log.info(
+                "Now serving %s, taught with %s", count(classes, "class"), count(shots, "shot")
+            )
         state.adopt(trained)
         self._events.add_earlier_sessions(state, last)
         rolled_back = self._rollbacks.obey()

@@ -31,6 +31,7 @@ from egzsl_daemon.pipeline.loop import Loop, Observer
 from egzsl_daemon.settings import Settings
 from egzsl_daemon.state.folder import StateFolder
 from egzsl_daemon.state.topic import StateTopic
+from egzsl_daemon.text import count
 from egzsl_daemon.training.label_store import LabelStore
 from egzsl_daemon.training.shots import Shots
 from egzsl_daemon.training.worker import TrainingWorker
@@ -182,7 +183,8 @@ class Daemon:
         self.adaptation = AdaptationWorker(state, training, writer, events, metrics)
         self.start(self.adaptation)
         taught = trained.base.training_set
-        log.info("Ready, with %d classes and %d shots", len(taught.classes), len(taught.labels))
+        sizes = count(len(taught.classes), "class"), count(len(taught.labels), "shot")
+        log.info("Ready, with %s and %s", *sizes)
         return Loop(settings, encoder, self.adaptation, metrics, self.observers)
 
     def _follow_topic(self, loop: Loop) -> None:

@@ -9,7 +9,8 @@ from egzsl_daemon.cli import options
 from egzsl_daemon.cli.files import read_table, split_classes
 from egzsl_daemon.cli.groups import send
 from egzsl_daemon.cli.options import using
-from egzsl_daemon.cli.terminal import count, local_time, print_json, print_table, say, warn
+from egzsl_daemon.cli.terminal import local_time, print_json, print_table, say, warn
+from egzsl_daemon.text import count
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient

@@ -8,9 +8,9 @@ import typer
 from egzsl_daemon import limits
 from egzsl_daemon.cli import console, options
 from egzsl_daemon.cli.options import setting
-from egzsl_daemon.cli.terminal import count, print_json, say, warn
+from egzsl_daemon.cli.terminal import print_json, say, warn
 from egzsl_daemon.errors import BadInputError, UserError
-from egzsl_daemon.text import bounded
+from egzsl_daemon.text import bounded, count
 
 if TYPE_CHECKING:
     from egzsl_daemon.messages.outputs import Prediction, RegionAnswer

@@ -7,8 +7,9 @@ import typer
 
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.options import using
-from egzsl_daemon.cli.terminal import count, say, warn
+from egzsl_daemon.cli.terminal import say, warn
 from egzsl_daemon.errors import UserError
+from egzsl_daemon.text import count
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient

@@ -8,8 +8,9 @@ import typer
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.groups import lists, send
 from egzsl_daemon.cli.options import using
-from egzsl_daemon.cli.terminal import count, local_time, percent, print_json, print_table, say
+from egzsl_daemon.cli.terminal import local_time, percent, print_json, print_table, say
 from egzsl_daemon.errors import UserError
+from egzsl_daemon.text import count
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient

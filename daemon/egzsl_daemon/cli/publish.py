@@ -13,10 +13,10 @@ from egzsl_daemon import limits
 from egzsl_daemon.cli import options
 from egzsl_daemon.cli.files import read_table
 from egzsl_daemon.cli.secrets import expand
-from egzsl_daemon.cli.terminal import count, leave, print_json, progress_bars, say
+from egzsl_daemon.cli.terminal import leave, print_json, progress_bars, say
 from egzsl_daemon.clients.live.source import MOST_FPS, LiveSource, live_name
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.text import bounded, printable
+from egzsl_daemon.text import bounded, count, printable
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.sources import FrameSource

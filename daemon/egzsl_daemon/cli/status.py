@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from egzsl_daemon.cli import options
-from egzsl_daemon.cli.terminal import count, local_time, percent, print_json, print_table
+from egzsl_daemon.cli.terminal import local_time, percent, print_json, print_table
+from egzsl_daemon.text import count
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.status import StatusClient

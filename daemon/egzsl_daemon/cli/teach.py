@@ -9,9 +9,9 @@ import typer
 from egzsl_daemon import limits
 from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.cli import options
-from egzsl_daemon.cli.terminal import count, percent, print_json, progress_bars, say, warn
+from egzsl_daemon.cli.terminal import percent, print_json, progress_bars, say, warn
 from egzsl_daemon.errors import UserError
-from egzsl_daemon.text import bounded, class_name
+from egzsl_daemon.text import bounded, class_name, count
 
 if TYPE_CHECKING:
     from egzsl_daemon.clients.lesson_plan import LessonPlan

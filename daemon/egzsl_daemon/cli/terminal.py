@@ -91,11 +91,6 @@ def figure(value: object) -> str:
     return "-" if value is None else f"{value:.1f}"
 
 
-def count(number: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith("s") else "s")
-    return f"{number:,} {noun if number == 1 else plural}"
-
-
 def local_time(seconds: float) -> str:
     return f"{datetime.fromtimestamp(min(seconds, 2**35)):%Y-%m-%d %H:%M:%S}"
 

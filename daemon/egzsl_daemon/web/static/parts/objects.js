@@ -35,7 +35,7 @@ export function objectPanel(picture, toneOf, patch) {
     const note = setup.objects ? noteOn(camera) : ABOUT;
     fill(summary, counts(camera.object_counts, toneOf), note && h("p.hint", note));
     toggle.ariaChecked = setup.objects;
-    element.classList.toggle("on", setup.objects);
+    element.classList.toggle("on", Boolean(camera.objects));
     element.hidden = !camera.name || (camera.views[0]?.pictured === false && !setup.objects);
   }
   return { element, show };

@@ -26,7 +26,7 @@ export function regionList(picture, toneOf, actionFor) {
   function draw() {
     const views = new Map(camera.views.map((view) => [view.region, view]));
     const names = Object.keys(setup.regions);
-    const many = names.length >= CARDS_A_PAGE;
+    const many = isMany(names);
     const matches = matching(names, views, wanted);
     const narrowed = wanted.text !== "" || wanted.kind !== null;
     const listed = narrowed ? matches : [WHOLE, ...names];
@@ -84,6 +84,7 @@ export function regionList(picture, toneOf, actionFor) {
   };
 }
 
+const isMany = (names) => names.length >= CARDS_A_PAGE;
 const counted = (view) => stands(view) && !view.zone_only;
 
 /** One with the very name comes first, so that "1" finds bay 1 before bay 10. */
@@ -100,6 +101,7 @@ function matching(names, views, { text, kind }) {
 function limitOf({ classes, regions }, region) {
   const own = region ? regions[region].classes : classes;
   if (own) return `Only ${own.join(", ")}`;
+  if (isMany(Object.keys(regions))) return null; // the same words on every card would be noise
   return classes && `Only ${classes.join(", ")} (the camera's limit)`;
 }
 

@@ -45,9 +45,9 @@ def has_touch(page):
     return page.evaluate("navigator.maxTouchPoints > 0")
 
 
-def hit(locator):
+def hit(locator, **options):
     """With a finger where there is one."""
-    (locator.tap if has_touch(locator.page) else locator.click)()
+    (locator.tap if has_touch(locator.page) else locator.click)(**options)
 
 
 def press(inside, name):

@@ -43,6 +43,11 @@ class Api:
     def setup(self, camera):
         return self.get("camera", camera=camera)["setup"]
 
+    def skip_review(self):
+        review = self.get("review")
+        groups = *review["groups"], review["answered"], review["spot_checks"]
+        self.post("dismiss", [frame["id"] for group in groups for frame in group])
+
     def forget_all(self):
         for each in self.get("overview")["status"]["classes"]:
             self.command("forget", **{"class": each["name"]})

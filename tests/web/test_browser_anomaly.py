@@ -82,6 +82,7 @@ def test_a_region_shows_where_it_is_new_and_its_sensitivity_can_be_set(rig, page
     expect(page.get_by_role("button", name="Sensitivity 1.1")).to_be_visible()
     assert list(api.setup("yard")["regions"]) == ["lawn"]
 
+    api.forget_all()  # to the encoder a blur is nearly a lawn, and so might pass for mislabelled
     tiny = to_bytes(Image.open(io.BytesIO(frame("astronaut"))).resize((12, 12)))
     for photo in (frame("astronaut"), frame("astronaut", seed=1), tiny):
         api.change("teach/photo", photo, label="astronaut")

@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from playwright.sync_api import expect
 
-from support.browser import has_touch, hit, open_console, press, sees
+from support.browser import hit, open_console, press, sees
 from support.console import Api, halves, strongest_colour
 from support.events import object_event
 from support.pictures import photo
@@ -63,7 +63,7 @@ def test_a_row_tells_what_held_and_for_how_long_and_a_gap_is_no_state(fleet, api
 
     bar = bay.locator(".bar-of-time")  # from 18 minutes before the start to 42 after
     spot = {"x": bar.bounding_box()["width"] * (18 + 25) / 60, "y": 10}
-    (bar.tap if has_touch(either) else bar.click)(position=spot)
+    hit(bar, position=spot)
     expect(box).to_contain_text("No data at")
     expect(box.locator("img, .namer")).to_have_count(0)
     press(box, "Previous")

@@ -27,8 +27,7 @@ def note(page, text):
 
 def to_review(fleet, colours):
     """Nothing else waits, and each frame has a camera of its own."""
-    review = fleet.api.get("review")
-    fleet.api.post("dismiss", [f["id"] for g in (*review["groups"], review["answered"]) for f in g])
+    fleet.api.skip_review()
     for colour in colours:  # square, or black bars would make them alike to the untrained model
         fleet.film(colour, photo(colour, size=(160, 160), noise=40))
     until(lambda: fleet.api.get("overview")["to_review"] == len(colours))

@@ -1,4 +1,4 @@
-"""Undoes what happens to a whole picture at once: a shake, and a change of light or exposure."""
+"""Undoes a camera's shake."""
 
 import cv2
 import numpy as np
@@ -55,12 +55,3 @@ def steadied(frame: Pixels, motion: Motion, background: Pixels) -> Pixels:
     result = background.copy()
     cv2.warpAffine(frame, motion, sides, result, flags, cv2.BORDER_TRANSPARENT)
     return result
-
-
-def gains(wanted: Pixels, given: Pixels) -> NDArray[np.float64]:
-    """By colour, what makes most of the given pixels as bright as the wanted ones."""
-    return np.asarray(np.median(((wanted + 1.0) / (given + 1.0)).reshape(-1, 3), axis=0))
-
-
-def relit(picture: Pixels, by: NDArray[np.float64]) -> Pixels:
-    return np.asarray(cv2.transform(picture, np.diag(by)))

@@ -1,13 +1,14 @@
 """What a camera shows when nothing is there, kept by OpenCV's mixture of Gaussians (MOG2)."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from egzsl_daemon.arrays import Mask, Pixels
-from egzsl_daemon.objects.alignment import STILL, Alignment, Motion, apart, gains, relit, steadied
+from egzsl_daemon.objects.alignment import STILL, Alignment, Motion, apart, steadied
+from egzsl_daemon.objects.light import evened, gains, relit
 
 MEMORY_SECONDS = 60
 """A new look that is not held becomes background in a tenth of this."""
@@ -15,6 +16,10 @@ LEARN_SECONDS, LONGEST_STEP_SECONDS = 0.5, 3
 """It learns by the clock, so it behaves and costs alike at any frame rate."""
 NOISE = 6
 """In levels of 255: the least deviation that a pixel is assumed to have."""
+CLUTTER = 5
+"""How many times the mean change around it a pixel's change must be."""
+DENSE = 0.45
+"""Where this share of pixels differs, those that do not are parts of a thing, and no clutter."""
 DARKEST_SHADOW = 0.6
 LEAST_SHAKE = 0.5
 """In pixels."""
@@ -22,6 +27,7 @@ MOST_GAIN, MOST_SHIFT = 1.5, 0.08
 """Past this change of light, or this share of the picture, the background no longer fits."""
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+_AROUND = 31, 31
 
 
 class Comparison(NamedTuple):
@@ -30,6 +36,8 @@ class Comparison(NamedTuple):
     motion: Motion
     foreground: Pixels
     """1 where it differs, and 0 elsewhere."""
+    changed: float
+    """The share of the picture that differs, with shadows and clutter."""
     fits: bool
     """The light and the camera's aim are still close to the background's."""
 
@@ -51,6 +59,17 @@ class Scenery:
         """What no neighbouring pixel accounts for. A blurred or trembling edge is accounted for."""
         outside = cv2.inRange(frame, self._darkest, self._brightest) == 0
         return np.asarray(cv2.medianBlur(outside.view(np.uint8), 3))
+
+    def beyond_clutter(self, frame: Pixels, unexplained: Pixels) -> Pixels:
+        """Among leaves or ripples, a pixel must differ by much more than those around it do."""
+        change = cv2.cvtColor(cv2.absdiff(frame, self.picture), cv2.COLOR_RGB2GRAY)
+        rest = np.asarray(1 - cv2.dilate(unexplained, _NEIGHBOURS), np.uint8)
+        total, count = (cv2.boxFilter(each, cv2.CV_32F, _AROUND) for each in (change * rest, rest))
+        excess = cv2.max(cv2.subtract(frame, self._brightest), cv2.subtract(self._darkest, frame))
+        most = reduce(cv2.max, cv2.split(excess)) + np.float32(2 * NOISE)
+        dense = cv2.boxFilter(unexplained, cv2.CV_32F, _AROUND) > DENSE
+        kept = unexplained & (dense | (most * count >= CLUTTER * total))
+        return np.asarray(cv2.medianBlur(kept, 3))
 
 
 class Background:
@@ -82,11 +101,13 @@ class Background:
                 # The corners may have followed a passing thing, and not the ground.
                 if np.count_nonzero(foreground > rest) > 1.2 * np.count_nonzero(rest > foreground):
                     frame, foreground, self._motion = other, rest, motion
+        if changed := np.count_nonzero(foreground) / foreground.size:
             verdicts = np.asarray(self._model.apply(frame, learningRate=0), np.uint8)
+            foreground = self._scenery.beyond_clutter(frame, foreground)
             foreground = _without_shadows(foreground, verdicts)
         aimed = apart(self._motion, STILL, lit) < MOST_SHIFT * max(lit.shape)
         fits = aimed and np.abs(np.log(light)).max() < np.log(MOST_GAIN)
-        return Comparison(frame, self._motion, foreground, bool(fits))
+        return Comparison(frame, self._motion, foreground, changed, bool(fits))
 
     def learn(self, frame: Pixels, held: Mask, seconds: float) -> None:
         """Nothing is learned where `held` is set, so a thing that stops there stays foreground."""
@@ -103,7 +124,7 @@ class Background:
         self._scenery = Scenery(picture)
 
     def _steadied(self, frame: Pixels, motion: Motion) -> tuple[Pixels, Pixels]:
-        frame = steadied(frame, motion, self.picture)
+        frame = evened(steadied(frame, motion, self.picture), self.picture)
         return frame, self._scenery.unexplained(frame)
 
 

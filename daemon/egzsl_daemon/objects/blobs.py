@@ -17,6 +17,8 @@ CLEAR_OUTLINE, FAINT_OUTLINE = 1.5, 0.7
 """How many times sharper than in the background an outline is for a thing, and for no ghost."""
 SAME_PATTERN = 0.85
 """The correlation from which a patch is the background, lit otherwise or nudged."""
+SWAY, FOREIGN = 7, 0.25
+"""A thing has this share of colours that the background lacks within so many pixels."""
 
 _MARGIN = 3
 _BRIDGE = np.ones((7, 3), np.uint8)  # Things stand upright, and break across at a belt or a window.
@@ -54,7 +56,9 @@ def find_blobs(foreground: Pixels, frame: Pixels, background: Pixels) -> tuple[l
         now, before = frame[wide], background[wide]
         outline = _outline_ratio(labels[wide] == label, now, before)
         if outline > FAINT_OUTLINE and _correlation(now, before) < SAME_PATTERN:
-            blobs.append(Blob(box, labels[boxes.window(box)] == label, outline > CLEAR_OUTLINE))
+            mask = labels[boxes.window(box)] == label
+            clear = outline > CLEAR_OUTLINE and _foreign(box, mask, frame, background) > FOREIGN
+            blobs.append(Blob(box, mask, clear))
     return blobs, len(large) > MOST_BLOBS
 
 
@@ -71,6 +75,15 @@ def _outline_ratio(mask: Mask, now: Pixels, before: Pixels) -> float:
         return float(np.abs(dx[rim] * x + dy[rim] * y).sum() + floor)
 
     return step(now) / step(before)
+
+
+def _foreign(box: Boxes, mask: Mask, frame: Pixels, background: Pixels) -> float:
+    """The share of it that no swaying of the background could have made."""
+    wide, near = boxes.window(box, SWAY), np.ones((2 * SWAY + 1,) * 2, np.uint8)
+    darkest, brightest = cv2.erode(background[wide], near), cv2.dilate(background[wide], near)
+    excess = cv2.max(cv2.subtract(frame[wide], brightest), cv2.subtract(darkest, frame[wide]))
+    inner = boxes.window(box - np.tile([wide[1].start, wide[0].start], 2))
+    return float((excess[inner][mask].max(axis=1) > 20).mean())
 
 
 def _correlation(now: Pixels, before: Pixels) -> float:

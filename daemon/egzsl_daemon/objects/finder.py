@@ -8,9 +8,10 @@ import numpy as np
 from egzsl_daemon.arrays import Mask, Pixels
 from egzsl_daemon.messages.outputs import Box
 from egzsl_daemon.objects import boxes
-from egzsl_daemon.objects.alignment import Motion, gains, relit, steadied
+from egzsl_daemon.objects.alignment import Motion, steadied
 from egzsl_daemon.objects.background import Background, Comparison
 from egzsl_daemon.objects.blobs import find_blobs
+from egzsl_daemon.objects.light import gains, relit
 from egzsl_daemon.objects.track import Track
 from egzsl_daemon.objects.tracker import Tracker
 
@@ -18,6 +19,8 @@ SHORTEST_STEP_SECONDS = 0.02
 """Assumed between frames whose timestamps are closer, equal or out of order."""
 MOST_FOREGROUND = 0.5
 """When more of the picture differs, it is the scene that has changed."""
+OUTAGE_SECONDS, MOST_AFTER_OUTAGE = 60, 0.15
+"""The same, for a frame that comes so long after the last that much may have changed unseen."""
 RENEW_SECONDS = 2.0
 """A background that has not fitted for this long is replaced."""
 
@@ -58,8 +61,12 @@ class Finder:
         seen = background.compare(picture)
         if ignored:
             seen.foreground[boxes.window(_scale(picture) * ignored, 2)] = 0
-        flooded = np.count_nonzero(seen.foreground) > MOST_FOREGROUND * seen.foreground.size
-        cut = bool(flooded)
+        most = MOST_FOREGROUND
+        if seconds > OUTAGE_SECONDS:
+            most = MOST_AFTER_OUTAGE
+            self._tracker.keep_unmoved(seen.frame)
+        stopped = self._held(seen.foreground.shape, only_steady=True)
+        cut = flooded = seen.changed - float(stopped.mean()) > most
         if not flooded:  # Otherwise the tracks wait where they are.
             blobs, cut = find_blobs(seen.foreground, seen.frame, background.picture)
             cut |= self._tracker.update(blobs, seen.frame, seconds)
@@ -71,9 +78,10 @@ class Finder:
             self._background, self._unfit_seconds = self._renewed(background, picture, seen), 0.0
         return sightings, cut
 
-    def _held(self, shape: tuple[int, ...]) -> Mask:
+    def _held(self, shape: tuple[int, ...], only_steady: bool = False) -> Mask:
         held = np.zeros(shape, np.uint8)
-        for blob in {track.blob for track in self.tracks if track.solid and not track.misses}:
+        tracks = (each for each in self.tracks if each.steady or not only_steady)
+        for blob in {track.blob for track in tracks if track.solid and not track.misses}:
             held[boxes.window(blob.box)] |= blob.mask
         return np.asarray(cv2.dilate(held, np.ones((3, 3), np.uint8)) > 0)
 

@@ -14,10 +14,12 @@ from egzsl_daemon.objects.boxes import Boxes
 
 CONFIRM_SECONDS = 0.4
 """Each frame stands for the time since the one before, so at one a second a single one will do."""
+LARGE = 0.1
+"""A thing that measures this share of the picture may be gone soon, and needs only two frames."""
 LOST_SECONDS = 2.0
 STEADY_SECONDS = 1.0
 JOURNEY = 0.06
-"""A thing has gone somewhere once it has moved by its own size, or by this share of the picture."""
+"""A thing has gone somewhere once it has moved by this share of the picture."""
 SMOOTHING_SECONDS = 0.7
 JITTER, SWERVE, TOP_SPEED = 0.35, 0.8, 2.0
 """How far from where it is expected a thing may be, in its own sizes: at once, and then for each
@@ -49,15 +51,16 @@ class Track:
         self.box = blob.box
         self.size = boxes.size(blob.box)
         self.look = look
-        self.velocity = np.zeros(2)
+        self._distance, self._duration = np.zeros(2), SMOOTHING_SECONDS / 4
         self.alone = True
         self.sightings = 1
         self.misses = 0
         """The frames since it was last seen."""
         self.seen_seconds = seconds
         self.unseen_seconds = self.hidden_seconds = self.steady_seconds = 0.0
-        self._journey = min(self.scale, JOURNEY * side)
+        self._journey = JOURNEY * side
         self._was_clear, self._was_steady, self._travelled = blob.clear, False, False
+        self._large, self._was_large = LARGE * side, False
         self._origin = boxes.centre(blob.box)
         self._snapshot: tuple[Boxes, Pixels] | None = None
 
@@ -67,7 +70,8 @@ class Track:
 
     @property
     def confirmed(self) -> bool:
-        return self.seen_seconds >= CONFIRM_SECONDS and (self._was_clear or self._travelled)
+        lasted = self.seen_seconds >= CONFIRM_SECONDS or (self._was_large and self.sightings > 1)
+        return lasted and (self._was_clear or self._travelled)
 
     @property
     def steady(self) -> bool:
@@ -81,7 +85,7 @@ class Track:
     @property
     def in_sight(self) -> bool:
         """Most of it shows in the latest frame."""
-        whole = boxes.area(self.box) > self.scale**2 / 2
+        whole = boxes.area(self.box) > self.scale**2 / 4
         return bool(whole) and not (self.misses or self.hidden_seconds)
 
     @property
@@ -93,7 +97,7 @@ class Track:
 
     @property
     def expected(self) -> Boxes:
-        ahead = self.velocity * min(self.unseen_seconds, LOST_SECONDS)
+        ahead = self._distance / self._duration * min(self.unseen_seconds, LOST_SECONDS)
         return boxes.around(boxes.centre(self.box) + ahead, self.size)
 
     @property
@@ -106,39 +110,41 @@ class Track:
         """A new frame has come, in which it has not been found yet."""
         self.unseen_seconds += seconds
         self.misses += 1
-        # Comparing with an old snapshot, not the last frame, lets a slow movement add up.
-        if self._snapshot is not None:
-            box, before = self._snapshot
-            moved = cv2.absdiff(frame[boxes.window(box)], before) > 24
-            if np.count_nonzero(moved) < moved.size / 10:
-                self.steady_seconds += seconds
-                self._was_steady |= self.steady
-            else:
-                self.steady_seconds, self._snapshot = 0.0, None
+        if self.unmoved(frame):
+            self.steady_seconds += seconds
+            self._was_steady |= self.steady
+        else:
+            self.steady_seconds, self._snapshot = 0.0, None
+
+    def unmoved(self, frame: Pixels) -> bool:
+        """Comparing with an old snapshot, not the last frame, lets a slow movement add up."""
+        if self._snapshot is None:
+            return False
+        box, before = self._snapshot
+        moved = cv2.absdiff(frame[boxes.window(box)], before) > 24
+        return bool(np.count_nonzero(moved) < moved.size / 10)
 
     def remember(self, frame: Pixels) -> None:
         if self._snapshot is None:
             self._snapshot = self.box, frame[boxes.window(self.box)].copy()
 
     def found_alone(self, blob: Blob, look: Histogram, seconds: float) -> None:
-        weight = self._weight(seconds, self.sightings + 1)
+        # A moving average, which begins as a plain mean.
+        weight = max(1 - math.exp(-seconds / SMOOTHING_SECONDS), 1 / (self.sightings + 1))
         self.size = self.size + weight * (boxes.size(blob.box) - self.size)
         self.look = self.look + weight * (look - self.look)
         self.found_within(blob, blob.box, seconds)
         self.alone, self.hidden_seconds = True, 0.0
         self._was_clear |= blob.clear
+        self._was_large |= blob.clear and self.scale > self._large
 
     def found_within(self, blob: Blob, box: Boxes, seconds: float) -> None:
-        velocity = (boxes.centre(box) - boxes.centre(self.box)) / self.unseen_seconds
-        weight = self._weight(self.unseen_seconds, self.sightings)
-        self.velocity = self.velocity + weight * (velocity - self.velocity)
+        # Distance and time are averaged apart, since frames are often stamped in bursts.
+        kept = math.exp(-self.unseen_seconds / SMOOTHING_SECONDS)
+        self._distance = kept * self._distance + boxes.centre(box) - boxes.centre(self.box)
+        self._duration = kept * self._duration + self.unseen_seconds
         self.blob, self.box, self.alone = blob, box, False
         self.sightings += 1
         self.seen_seconds += seconds
         self.misses, self.unseen_seconds = 0, 0.0
         self._travelled |= math.dist(boxes.centre(box), self._origin) > self._journey
-
-    @staticmethod
-    def _weight(seconds: float, count: int) -> float:
-        """Of a new value in a moving average, which begins as a plain mean."""
-        return max(1 - math.exp(-seconds / SMOOTHING_SECONDS), 1 / count)

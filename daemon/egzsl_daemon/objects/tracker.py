@@ -44,6 +44,10 @@ class Tracker:
             track.remember(frame)
         return len(tracks) > MOST_TRACKS
 
+    def keep_unmoved(self, frame: Pixels) -> None:
+        """After a long gap, whatever is near a track's last place may be another thing."""
+        self.tracks = [track for track in self.tracks if track.unmoved(frame)]
+
     def _mended(self, blobs: list[Blob]) -> list[Blob]:
         """Joins the parts into which a post, or a colour like the ground's, has cut one thing."""
         solid = [track for track in self.tracks if track.solid]

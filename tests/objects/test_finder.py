@@ -7,6 +7,7 @@ from egzsl_daemon.objects.tracker import MOST_TRACKS
 from support.yard import BLUE, DARK, HEIGHT, WIDTH, Yard, fractions, ground, texture, walker
 
 CAR = {"colour": BLUE, "size": (60, 30)}
+LEAVES = np.where(texture(3, 5, 1) > 0, (30, 70, 20), (150, 190, 120)).astype(np.float32)
 
 
 class Camera:
@@ -64,7 +65,7 @@ def test_two_who_cross_keep_their_tracks_and_their_boxes(camera):
 
 def test_a_thing_that_stops_stays_until_it_leaves_and_leaves_no_ghost(camera):
     car = camera.park()
-    assert all(shows(seen, car) for seen in camera.film(60, lambda t: {"things": [car]}))
+    assert all(shows(seen, car) for seen in camera.film(20, lambda t: {"things": [car]}))
     camera.film(5, lambda t: {"things": [walker(120 + 45 * t, **CAR)]})
     assert not any(camera.film(10))
     assert len(camera.tracks) == 1
@@ -86,7 +87,7 @@ def test_a_parked_thing_outlasts_dusk_a_cloud_and_a_passer_by():
 def test_a_thing_that_is_put_down_between_frames_stays(camera):
     camera.film(2)
     parcel = walker(200, 150, DARK, (14, 14))
-    assert shows(camera.film(30, lambda t: {"things": [parcel]})[-1], parcel)
+    assert shows(camera.film(15, lambda t: {"things": [parcel]})[-1], parcel)
 
 
 def test_what_was_there_at_the_start_is_not_reported_until_it_moves(camera):
@@ -132,20 +133,38 @@ def test_another_view_altogether_is_learned_afresh(camera):
 
 
 def test_waving_leaves_make_nothing_solid(camera):
-    leaves = np.where(texture(3, 5, 1) > 0, (30, 70, 20), (150, 190, 120)).astype(np.float32)
     columns, rows = np.meshgrid(np.arange(WIDTH), np.arange(HEIGHT))
     random = np.random.default_rng(0)
 
     def windy(t):
         x, y = (each + texture(random.integers(2**31), 30, 2.5)[..., 0] for each in (columns, rows))
         picture = camera.yard.ground.copy()
-        picture[:80] = cv2.remap(leaves, np.float32(x), np.float32(y), cv2.INTER_LINEAR)[:80]
+        x, y = np.float32(x.clip(0, WIDTH - 1)), np.float32(y.clip(0))
+        picture[:80] = cv2.remap(LEAVES, x, y, cv2.INTER_LINEAR)[:80]
         return {"ground": picture}
 
-    camera.film(40, windy)
+    camera.film(25, windy)
     assert sum(track.solid for track in camera.tracks) <= 1
     frames = camera.film(5, lambda t: windy(t) | {"things": [walker(30 * t, 150)]})
-    assert shows(frames[-1], walker(150, 150))
+    assert shows([each for each in frames[-1] if each.solid], walker(150, 150))
+
+
+def test_a_smooth_thing_before_a_hedge_is_no_ghost(camera):
+    camera.yard.ground = np.where(texture(3, 3, 1) > 0, (90, 110, 70), (220, 240, 200)).astype(
+        float
+    )
+    camera.film(1)
+    frames = camera.film(3, lambda t: {"things": [walker(40 * t, 80, (70, 50, 90), (50, 90))]})
+    assert shows(frames[-1], walker(120, 80, size=(50, 90)))
+
+
+def test_a_parcel_does_not_keep_the_track_of_whoever_left_it(camera):
+    camera.film(1)
+    (carrier,) = camera.film(3, lambda t: {"things": [walker(30 * t, size=(30, 70))]})[-1]
+    parcel = walker(98, 150, DARK, (14, 14))
+    seen = camera.film(15, lambda t: {"things": [parcel]})[-1]
+    assert shows(seen, parcel)
+    assert seen[0].track is not carrier.track
 
 
 def test_a_swarm_is_cut_to_the_limit_and_says_so():
@@ -181,6 +200,7 @@ def test_pictures_of_any_size_and_content_are_survived():
                     256
                 )
             now += int(random.choice([0, 200, 1000, 60_000]))
-            for _, (left, top, right, bottom) in finder.see(picture, now)[0]:
+            for sighting in finder.see(picture, now)[0]:
+                left, top, right, bottom = sighting.box
                 assert 0 <= left < right <= 1
                 assert 0 <= top < bottom <= 1

@@ -1,10 +1,12 @@
 """Connected patches of foreground, less those that only light or a departure has made."""
 
+import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from egzsl_daemon.arrays import Mask, Pixels
 from egzsl_daemon.objects import boxes
@@ -15,6 +17,8 @@ LEAST_AREA = 0.0004
 MOST_BLOBS = 64
 CLEAR_OUTLINE, FAINT_OUTLINE = 1.5, 0.7
 """How many times sharper than in the background an outline is for a thing, and for no ghost."""
+COARSE_PIXELS = 12
+"""An outline that is not clear is also judged with the blob reduced to this side."""
 SAME_PATTERN = 0.85
 """The correlation from which a patch is the background, lit otherwise or nudged."""
 SWAY, FOREIGN = 7, 0.25
@@ -29,7 +33,14 @@ class Blob:
     box: Boxes
     mask: Mask
     """Of the box's size."""
-    clear: bool = True
+    sharp: bool
+    """Its outline is much sharper than it was in the background."""
+    foreign: bool
+    """It has colours that the background lacks around it, so nothing has merely swayed."""
+
+    @property
+    def clear(self) -> bool:
+        return self.sharp and self.foreign
 
     @classmethod
     def joining(cls, parts: list[Self]) -> Self:
@@ -37,7 +48,7 @@ class Blob:
         mask = np.zeros(boxes.size(box).astype(int)[::-1], bool)
         for part in parts:
             mask[boxes.window(part.box - np.tile(box[:2], 2))] |= part.mask
-        return cls(box, mask, any(part.clear for part in parts))
+        return cls(box, mask, any(p.sharp for p in parts), any(p.foreign for p in parts))
 
 
 def find_blobs(foreground: Pixels, frame: Pixels, background: Pixels) -> tuple[list[Blob], bool]:
@@ -50,19 +61,29 @@ def find_blobs(foreground: Pixels, frame: Pixels, background: Pixels) -> tuple[l
     large = np.argsort(-areas)[: np.count_nonzero(areas >= LEAST_AREA * closed.size)] + 1
     blobs = []
     for label in large[:MOST_BLOBS]:
-        left, top, width, height, _ = stats[label]
+        left, top, width, height, area = stats[label]
         box = np.array([left, top, left + width, top + height], float)
         wide = boxes.window(box, _MARGIN)
         now, before = frame[wide], background[wide]
         outline = _outline_ratio(labels[wide] == label, now, before)
+        if outline <= CLEAR_OUTLINE and (step := round(math.sqrt(area) / COARSE_PIXELS)) > 1:
+            # Leaves and gravel have edges everywhere, but not when they are seen from afar.
+            around = boxes.window(box, _MARGIN * step)
+            parts = (labels[around] == label).astype(np.float32), frame[around], background[around]
+            outline = max(outline, _outline_ratio(*(_reduced(each, step) for each in parts)))
         if outline > FAINT_OUTLINE and _correlation(now, before) < SAME_PATTERN:
             mask = labels[boxes.window(box)] == label
-            clear = outline > CLEAR_OUTLINE and _foreign(box, mask, frame, background) > FOREIGN
-            blobs.append(Blob(box, mask, clear))
+            foreign = _foreign(box, mask, frame, background) > FOREIGN
+            blobs.append(Blob(box, mask, outline > CLEAR_OUTLINE, foreign))
     return blobs, len(large) > MOST_BLOBS
 
 
-def _outline_ratio(mask: Mask, now: Pixels, before: Pixels) -> float:
+def _reduced(picture: NDArray[Any], step: int) -> NDArray[Any]:
+    sides = [math.ceil(side / step) for side in picture.shape[1::-1]]
+    return cv2.resize(picture, sides, interpolation=cv2.INTER_AREA)
+
+
+def _outline_ratio(mask: NDArray[Any], now: Pixels, before: Pixels) -> float:
     """A thing has an edge along its outline. A ghost, left where one stood, had it before."""
     soft = cv2.GaussianBlur(mask.astype(np.float32), (5, 5), 0)
     across, down = cv2.Sobel(soft, -1, 1, 0), cv2.Sobel(soft, -1, 0, 1)

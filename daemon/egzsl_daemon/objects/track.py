@@ -60,6 +60,9 @@ class Track:
         self.unseen_seconds = self.hidden_seconds = self.steady_seconds = 0.0
         self._journey = JOURNEY * side
         self._was_clear, self._was_steady, self._travelled = blob.clear, False, False
+        self._foreign_sightings = int(blob.foreign)
+        self._former_area = 0.0
+        """Set while it is much smaller than it was, having shrunk all at once."""
         self._large, self._was_large = LARGE * side, False
         self._origin = boxes.centre(blob.box)
         self._snapshot: tuple[Boxes, Pixels] | None = None
@@ -91,9 +94,10 @@ class Track:
     @property
     def lost(self) -> bool:
         gone = self.unseen_seconds > LOST_SECONDS and self.misses > 1
-        return (
-            gone or self.hidden_seconds > LOST_SECONDS or (self.misses > 0 and not self.confirmed)
-        )
+        flickered = self.misses > 0 and not self.confirmed
+        # A parcel must not keep the track, and so the label, of whoever left it there.
+        left_behind = self.steady and self._former_area > 0
+        return gone or flickered or left_behind or self.hidden_seconds > LOST_SECONDS
 
     @property
     def expected(self) -> Boxes:
@@ -129,6 +133,11 @@ class Track:
             self._snapshot = self.box, frame[boxes.window(self.box)].copy()
 
     def found_alone(self, blob: Blob, look: Histogram, seconds: float) -> None:
+        area = float(boxes.area(blob.box))
+        if area < self.scale**2 / 4:
+            self._former_area = max(self._former_area, self.scale**2)
+        elif area > self._former_area / 2:
+            self._former_area = 0.0
         # A moving average, which begins as a plain mean.
         weight = max(1 - math.exp(-seconds / SMOOTHING_SECONDS), 1 / (self.sightings + 1))
         self.size = self.size + weight * (boxes.size(blob.box) - self.size)
@@ -147,4 +156,7 @@ class Track:
         self.sightings += 1
         self.seen_seconds += seconds
         self.misses, self.unseen_seconds = 0, 0.0
-        self._travelled |= math.dist(boxes.centre(box), self._origin) > self._journey
+        self._foreign_sightings += blob.foreign
+        # A track can also get far by hopping from one swaying leaf to the next.
+        far = math.dist(boxes.centre(box), self._origin) > self._journey
+        self._travelled |= far and self._foreign_sightings > self.sightings / 2

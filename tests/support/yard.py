@@ -6,6 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from egzsl_daemon.pipeline.objects import crop_of
+from egzsl_daemon.training.shots import kept_picture
+
 WIDTH, HEIGHT = 320, 240
 RED, BLUE, DARK = (200, 30, 30), (30, 40, 200), (20, 20, 20)
 
@@ -43,6 +46,13 @@ class Yard:
     def jpeg(self, things=()):
         Image.fromarray(self.picture(things)).save(file := io.BytesIO(), "JPEG", quality=90)
         return file.getvalue()
+
+
+def shot(colour, seed, size=(16, 40)):
+    """A thing as the daemon crops it."""
+    thing = walker(20 + 50 * seed, 30 + 30 * seed, colour, size)
+    crop = crop_of(fractions(thing), (WIDTH, HEIGHT))
+    return kept_picture(Yard().jpeg([thing]), tuple(map(float, crop)))
 
 
 def walker(x, y=100, colour=RED, size=(16, 40)):

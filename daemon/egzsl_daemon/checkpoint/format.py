@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
-from egzsl_daemon.messages.outputs import AnswerStatus
+from egzsl_daemon.messages.outputs import AnswerStatus, ObjectEvent
 from egzsl_daemon.state.folder import FORMAT, DamagedError, check_format
 
 
@@ -28,6 +28,14 @@ class LearnedOffset(msgspec.Struct):
     """Only ever grows, so it tells which of two copies of a partition is the newer."""
 
 
+class ParkedState(msgspec.Struct, array_like=True):
+    """An object that stood still, so that its track can go on after a restart."""
+
+    told: ObjectEvent
+    """Its last event, but with the box and the frame that it was last seen in."""
+    hash: bytes
+
+
 class CameraState(msgspec.Struct, array_like=True):
     name: str
     answered_at: float
@@ -40,6 +48,7 @@ class CameraState(msgspec.Struct, array_like=True):
     silent: bool = False
     frames: int = 0
     gap: float = 0.0
+    parked: list[ParkedState] = []
 
 
 class PartitionState(msgspec.Struct):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from egzsl_daemon.messages.outputs import ObjectEvent
-from egzsl_daemon.monitoring.labels import ClassSeries
+from egzsl_daemon.monitoring.labels import OTHER_CLASSES, ClassSeries
 
 
 class ObjectMetrics:
@@ -15,16 +15,18 @@ class ObjectMetrics:
 
         self.encodings = counter("object_encodings", "Crops of objects that were encoded.")
         self.cut = counter("object_frames_cut", "Frames that held too much to follow it all.")
-        self._ended = ClassSeries(counter("objects", "Tracks that ended with each class.", "class"))
+        ended = counter("objects", "Tracks that ended with each class.", "class")
+        ended.labels(OTHER_CLASSES)  # so that the metric exists before the first track
+        self._ended = ClassSeries(ended)
         self._unknown = counter("unknown_objects", "Tracks that ended as unknown.")
-        self._present = Gauge(
+        self.present = Gauge(
             "egzsl_objects_present", "Tracks that have begun and not ended.", registry=registry
         )
 
     def count(self, events: Iterable[ObjectEvent]) -> None:
         for event in events:
             if event.phase == "began":
-                self._present.inc()
+                self.present.inc()
             elif event.phase == "ended":
-                self._present.dec()
+                self.present.dec()
                 (self._unknown if event.label is None else self._ended.of(event.label)).inc()

@@ -3,7 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from egzsl_daemon.arrays import Pixels
+
 Boxes = NDArray[np.float64]
+
+
+def scale_of(picture: Pixels) -> Boxes:
+    """From a box in fractions to one in pixels."""
+    return np.tile(picture.shape[1::-1], 2).astype(float)
 
 
 def centre(boxes: Boxes) -> Boxes:
@@ -39,6 +46,5 @@ def share_inside(a: Boxes, b: Boxes) -> Boxes:
 def window(box: Boxes, margin: int = 0) -> tuple[slice, slice]:
     """Its rows and columns, to index a picture with."""
     left, top, right, bottom = (max(0, round(side)) for side in box.tolist())
-    return slice(max(0, top - margin), bottom + margin), slice(
-        max(0, left - margin), right + margin
-    )
+    rows = slice(max(0, top - margin), bottom + margin)
+    return rows, slice(max(0, left - margin), right + margin)

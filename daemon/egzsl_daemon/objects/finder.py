@@ -1,5 +1,6 @@
 """One camera's frames in, and the things that each shows out."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
@@ -12,6 +13,7 @@ from egzsl_daemon.objects.alignment import Motion, steadied
 from egzsl_daemon.objects.background import Background, Comparison
 from egzsl_daemon.objects.blobs import find_blobs
 from egzsl_daemon.objects.light import gains, relit
+from egzsl_daemon.objects.parked import Parked
 from egzsl_daemon.objects.track import Track
 from egzsl_daemon.objects.tracker import Tracker
 
@@ -28,13 +30,19 @@ RENEW_SECONDS = 2.0
 cv2.setNumThreads(1)
 
 
+Thing = Track | Parked
+
+
 class Sighting(NamedTuple):
-    track: Track
+    track: Thing
     box: Box
+    solid: bool = True
+    alone: bool = True
 
 
 class Finder:
-    def __init__(self) -> None:
+    def __init__(self, parked: Iterable[Parked] = ()) -> None:
+        self._parked = list(parked)
         self._background: Background | None = None
         self._tracker = Tracker()
         self._timestamp = 0
@@ -43,14 +51,23 @@ class Finder:
         """The seconds of footage seen. Unlike timestamps, it only goes forward."""
 
     @property
-    def tracks(self) -> list[Track]:
+    def tracks(self) -> list[Thing]:
         """Also those that are out of sight for a moment."""
-        return self._tracker.tracks
+        return [*self._parked, *self._tracker.tracks]
 
     def see(
         self, picture: Pixels, timestamp: int, ignored: Box | None = None
     ) -> tuple[list[Sighting], bool]:
         """What the frame shows, and whether it held more than could be followed."""
+        moving, cut = self._follow(picture, timestamp, ignored)
+        assert self._background
+        behind = self._background.picture
+        self._parked = [each for each in self._parked if each.is_in(behind, self.clock)]
+        return [Sighting(each, each.box) for each in self._parked] + moving, cut
+
+    def _follow(
+        self, picture: Pixels, timestamp: int, ignored: Box | None
+    ) -> tuple[list[Sighting], bool]:
         seconds = max((timestamp - self._timestamp) / 1000, SHORTEST_STEP_SECONDS)
         self._timestamp = timestamp
         background = self._background
@@ -60,7 +77,7 @@ class Finder:
         self.clock += seconds
         seen = background.compare(picture)
         if ignored:
-            seen.foreground[boxes.window(_scale(picture) * ignored, 2)] = 0
+            seen.foreground[boxes.window(boxes.scale_of(picture) * ignored, 2)] = 0
         most = MOST_FOREGROUND
         if seconds > OUTAGE_SECONDS:
             most = MOST_AFTER_OUTAGE
@@ -71,8 +88,8 @@ class Finder:
             blobs, cut = find_blobs(seen.foreground, seen.frame, background.picture)
             cut |= self._tracker.update(blobs, seen.frame, seconds)
             background.learn(seen.frame, self._held(seen.foreground.shape), seconds)
-        shown = (track for track in self.tracks if track.confirmed and track.in_sight)
-        sightings = [Sighting(track, _in_frame(track, seen.motion, picture)) for track in shown]
+        shown = (track for track in self._tracker.tracks if track.confirmed and track.in_sight)
+        sightings = [_sighting(track, seen.motion, picture) for track in shown]
         self._unfit_seconds = self._unfit_seconds + seconds if flooded or not seen.fits else 0.0
         if self._unfit_seconds >= RENEW_SECONDS:
             self._background, self._unfit_seconds = self._renewed(background, picture, seen), 0.0
@@ -80,7 +97,7 @@ class Finder:
 
     def _held(self, shape: tuple[int, ...], only_steady: bool = False) -> Mask:
         held = np.zeros(shape, np.uint8)
-        tracks = (each for each in self.tracks if each.steady or not only_steady)
+        tracks = (each for each in self._tracker.tracks if each.steady or not only_steady)
         for blob in {track.blob for track in tracks if track.solid and not track.misses}:
             held[boxes.window(blob.box)] |= blob.mask
         return np.asarray(cv2.dilate(held, np.ones((3, 3), np.uint8)) > 0)
@@ -91,7 +108,7 @@ class Finder:
         back = np.asarray(cv2.invertAffineTransform(seen.motion), np.float64)
         behind = steadied(old.picture, back, picture)
         held, fresh = steadied(held, back, np.zeros_like(held)), picture.copy()
-        for track in self.tracks:
+        for track in self._tracker.tracks:
             track.box = _moved(track.box, seen.motion, picture)
             near = boxes.window(track.box, 8)
             if (clear := held[near] == 0).any():
@@ -107,12 +124,7 @@ def _moved(box: boxes.Boxes, motion: Motion, picture: Pixels) -> boxes.Boxes:
     return np.asarray(shifted.clip([0, 0, 1, 1], [width - 1, height - 1, width, height]))
 
 
-def _scale(picture: Pixels) -> boxes.Boxes:
-    """From a box in fractions to one in pixels."""
-    return np.tile(picture.shape[1::-1], 2).astype(float)
-
-
-def _in_frame(track: Track, motion: Motion, picture: Pixels) -> Box:
-    fractions = _moved(track.box, motion, picture) / _scale(picture)
+def _sighting(track: Track, motion: Motion, picture: Pixels) -> Sighting:
+    fractions = _moved(track.box, motion, picture) / boxes.scale_of(picture)
     left, top, right, bottom = fractions.round(4).tolist()
-    return left, top, right, bottom
+    return Sighting(track, (left, top, right, bottom), track.solid, track.alone)

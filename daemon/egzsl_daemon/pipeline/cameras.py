@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from egzsl_daemon import limits
-from egzsl_daemon.checkpoint.format import CameraState
+from egzsl_daemon.checkpoint.format import CameraState, ParkedState
 from egzsl_daemon.messages.outputs import AnswerStatus
 from egzsl_daemon.monitoring.status import CameraStatus
 from egzsl_daemon.pipeline.debounce import SettledLabel
@@ -42,6 +42,8 @@ class Camera:
     refusal: str | None = None
     """Why the last of them did, or the fault that its sender has reported since."""
     silent: bool = False
+    parked: list[ParkedState] = field(default_factory=list)
+    """As of the last checkpoint."""
     pace: Pace = field(default_factory=Pace)
     vitals: Vitals = field(default_factory=Vitals)
     settled: defaultdict[str, SettledLabel] = field(
@@ -90,12 +92,14 @@ class Camera:
             self.silent,
             self.pace.frames,
             self.pace.gap,
+            self.parked,
         )
 
     def restore(self, state: CameraState) -> None:
         self.answered_at, self.silent = state.answered_at, state.silent
         self.vitals.changed_at, self.vitals.checksum = state.changed_at, state.checksum
         self.pace.frames, self.pace.gap = state.frames, state.gap
+        self.parked = state.parked
         for region, (label, sure) in state.settled.items():
             status = state.statuses.get(region) if label is None else "known"
             self.settled[region] = SettledLabel(label, not sure, status)

@@ -42,9 +42,12 @@ class Batch:
         return LearningBatch(topic_id, frames, views, self.x, self.answers, reused)
 
     def _is_backdrop(self, row: int) -> bool:
-        """Where the classes name objects, a whole yard is no example of the person in it."""
+        """Where the classes name objects, a yard or a zone is no example of the person in it."""
         view = self.views[row]
-        return view.job.picture is not None and view.box is None and not self.answers.by_camera[row]
+        if view.job.picture is None or self.answers.by_camera[row]:
+            return False
+        region = view.job.setup and view.job.setup.regions.get(view.region)
+        return not (region and region.classes)
 
 
 def classify(snapshot: Snapshot, jobs: list[Job], views: list[View], x: Floats) -> Batch:

@@ -1,8 +1,8 @@
 """The objects step: finds things in a batch's frames, names their crops and tells of them."""
 
 import time
-from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +10,16 @@ from msgspec.structs import replace
 
 from egzsl_daemon.adaptation.snapshot import Snapshot
 from egzsl_daemon.adaptation.state import LearningBatch
-from egzsl_daemon.arrays import Mask
+from egzsl_daemon.arrays import Mask, Pixels
+from egzsl_daemon.checkpoint.format import ParkedState
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.media.decode import decoded_for, to_pixels
 from egzsl_daemon.messages.commands import CameraSetup
 from egzsl_daemon.messages.outputs import ObjectEvent
 from egzsl_daemon.model.classifier import Classifier
 from egzsl_daemon.monitoring.objects import ObjectMetrics
-from egzsl_daemon.objects.finder import Finder
-from egzsl_daemon.objects.track import Track
+from egzsl_daemon.objects.finder import Finder, Thing
+from egzsl_daemon.objects.parked import Parked, average_hash
 from egzsl_daemon.pipeline.cameras import Camera
 from egzsl_daemon.pipeline.classify import outcomes
 from egzsl_daemon.pipeline.objects import Found, FrameObjects, crop_of
@@ -36,11 +37,23 @@ IDLE_SECONDS = 3_600
 @dataclass
 class _Watch:
     camera: Camera
-    finder: Finder = field(default_factory=Finder)
-    visits: dict[Track, Visit] = field(default_factory=dict)
+    finder: Finder
+    visits: dict[Thing, Visit]
+    picture: Pixels
+    """The latest."""
     named_by: object = None
     """The taught model and the classes that its visits' labels come from."""
     seen_at: float = 0.0
+
+    def parked(self) -> dict[Thing, ParkedState]:
+        states: dict[Thing, ParkedState] = {}
+        for thing, visit in self.visits.items():
+            if told := visit.latest:
+                if isinstance(thing, Parked):
+                    states[thing] = ParkedState(told, thing.hash)
+                elif thing.steady and thing.in_sight:
+                    states[thing] = ParkedState(told, average_hash(self.picture, told.box))
+        return states
 
 
 class Followed(NamedTuple):
@@ -72,9 +85,12 @@ class Follower:
         for job in jobs:
             name = job.camera.name
             if job.picture is None:
+                followed.events.extend(() if job.skipped else self._unpark(job.camera))
                 continue
             if name not in self._watches and len(self._watches) < MOST_CAMERAS:
-                self._watches[name] = _Watch(job.camera)
+                parked = self._resumed(job.camera)
+                visits = dict[Thing, Visit](parked.items())
+                self._watches[name] = _Watch(job.camera, Finder(parked), visits, job.picture)
             watch = self._watches.get(name)
             objects = self._see(watch, job, snapshot, followed) if watch else FrameObjects([], True)
             followed.frames[job.partition, job.offset] = objects
@@ -82,40 +98,70 @@ class Follower:
         self._metrics.count(followed.events)
         return followed
 
-    def tend(self, setups: Mapping[str, CameraSetup]) -> list[ObjectEvent]:
+    def tend(
+        self, setups: Mapping[str, CameraSetup], silent: Iterable[Camera]
+    ) -> list[ObjectEvent]:
         """Ends the tracks of cameras that have stopped. A short outage keeps its background."""
-        events, now = [], time.monotonic()
+        events, now = [event for each in silent for event in self._unpark(each)], time.monotonic()
         for name, watch in list(self._watches.items()):
             wanted = name in setups and setups[name].objects
             if not wanted or now - watch.seen_at > max(IDLE_SECONDS, watch.camera.pace.limit):
                 del self._watches[name]
             if watch.camera.silent or name not in self._watches:
-                events += self._end(watch)
+                events += _last_events(watch.visits.values())
+                watch.visits.clear()
+                watch.camera.parked = []
+        self._metrics.count(events)
         return events
 
+    def note_parked(self) -> None:
+        """For a checkpoint."""
+        for watch in self._watches.values():
+            watch.camera.parked = list(watch.parked().values())
+
     def release(self, partitions: Container[int]) -> list[ObjectEvent]:
-        gone = [name for name, each in self._watches.items() if each.camera.partition in partitions]
-        return [event for name in gone for event in self._end(self._watches.pop(name))]
+        """Ends the tracks that move. The next owner goes on with the others."""
+        events = []
+        for name, watch in list(self._watches.items()):
+            if watch.camera.partition in partitions:
+                parked = self._watches.pop(name).parked()
+                watch.camera.parked = list(parked.values())
+                self._metrics.present.dec(len(parked))
+                events += _last_events(v for each, v in watch.visits.items() if each not in parked)
+        self._metrics.count(events)
+        return events
+
+    def _resumed(self, camera: Camera) -> dict[Parked, Visit]:
+        states, camera.parked = camera.parked, []
+        self._metrics.present.inc(len(states))
+        return {Parked(s.told.box, s.hash): Visit.resumed(s.told, self._origin) for s in states}
+
+    def _unpark(self, camera: Camera) -> list[ObjectEvent]:
+        """Ends the tracks from a checkpoint that no frame will take up."""
+        if not camera.parked or camera.name in self._watches:
+            return []
+        return _last_events(self._resumed(camera).values())
 
     def _see(self, watch: _Watch, job: Job, snapshot: Snapshot, into: Followed) -> FrameObjects:
         assert job.picture is not None and job.setup
-        watch.camera, watch.seen_at, visits = job.camera, time.monotonic(), watch.visits
+        watch.camera, watch.picture, watch.seen_at = job.camera, job.picture, time.monotonic()
+        visits = watch.visits
         sightings, cut = watch.finder.see(job.picture, job.timestamp, job.setup.clock)
-        for track in [track for track in visits if track not in watch.finder.tracks]:
+        present = set(watch.finder.tracks)
+        for track in [track for track in visits if track not in present]:
             visit = visits.pop(track)
             into.events.extend(visit.last_events())
             into.ended.extend([(job, visit)] if visit.believed else [])
-        for track, box in sightings:
-            if track not in visits:
-                visits[track] = Visit(self._next_number(), job, self._origin)
-            visits[track].seen(job, box, track.solid, watch.finder.clock)
+        for sighting in sightings:
+            if sighting.track not in visits:
+                facts = self._next_number(), job.camera.name, job.timestamp, self._origin
+                visits[sighting.track] = Visit(*facts)
+            visits[sighting.track].seen(job, sighting, watch.finder.clock)
 
-        shown = {visits[track]: track for track, _ in sightings}
+        shown = {visits[each.track]: each.alone for each in sightings}
         # The crop of one in a group shows the others too, so only a first one is taken there.
-        due = [
-            each for each, track in shown.items() if not each.encoded or (each.due and track.alone)
-        ]
-        due = sorted(due, key=lambda each: (each.encoded, -shown[each].scale))[:MOST_CROPS]
+        due = [each for each, alone in shown.items() if not each.encoded or (each.due and alone)]
+        due = sorted(due, key=lambda each: (each.encoded, -each.area))[:MOST_CROPS]
         self._encode(job, due)
         named = [each for each in shown if each.encoded]
         named_by = snapshot.trained.digest, job.setup.classes
@@ -144,16 +190,14 @@ class Follower:
             visit.add_crop(embedding)
         self._metrics.encodings.inc(len(visits))
 
-    def _end(self, watch: _Watch) -> list[ObjectEvent]:
-        events = [event for visit in watch.visits.values() for event in visit.last_events()]
-        watch.visits.clear()
-        self._metrics.count(events)
-        return events
-
     def _next_number(self) -> int:
         """From the clock, so that a restart or another replica repeats none."""
         self._number = max(self._number + 1, int(time.time() * 1000))
         return self._number
+
+
+def _last_events(visits: Iterable[Visit]) -> list[ObjectEvent]:
+    return [event for visit in visits for event in visit.last_events()]
 
 
 def _name(visits: list[Visit], classifier: Classifier, job: Job) -> None:

@@ -148,7 +148,7 @@ class Loop:
         silent = self._silence.newly_silent(owned, self._queue.backlog.waited())
         self.producer.send(self._noted(silence_event(camera, self._origin) for camera in silent))
         setups = self._adaptation.snapshot.trained.label_state.cameras
-        self.producer.send(self._object_events(self._follower.tend(setups)))
+        self.producer.send(self._object_events(self._follower.tend(setups, silent)))
         if self._checkpoints.is_due(self._adaptation.snapshot, self.cameras.changes):
             self._checkpoint(owned, final=set())
         expired, events = self.consumer.expired, tuple(self._recent_events)
@@ -166,6 +166,7 @@ class Loop:
 
     def _checkpoint(self, owned: set[int], final: set[int]) -> None:
         self._restore_cameras()
+        self._follower.note_parked()
         self._checkpoints.note_taken(self._adaptation.snapshot, self.cameras.changes)
         request = CheckpointRequest(self.cameras.states(final), set(owned), set(final))
         self._adaptation.checkpoint(request)

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,13 +13,14 @@ from egzsl_daemon.messages.commands import Region
 from egzsl_daemon.messages.outputs import Box, ObjectAnswer, ObjectEvent, Phase
 from egzsl_daemon.model.answers import Answers
 from egzsl_daemon.model.linear import unit
+from egzsl_daemon.objects.finder import Sighting
 from egzsl_daemon.pipeline.debounce import JITTER_SECONDS, SURE
 from egzsl_daemon.pipeline.predictions import Origin
 from egzsl_daemon.pipeline.views import Job
 
 POOLED = 5
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1.0, 600.0
-"""Between crops. Each wait is twice the last, or four times for a track whose label is sure."""
+"""Between crops. Each wait is twice the last, or five times for a track whose label is sure."""
 LINGER_SECONDS = 2.0
 """Events keep a track in a zone for this long, so that one on the line wakes no one."""
 LARGE = 0.01
@@ -35,13 +36,13 @@ class FrameId(NamedTuple):
 
 
 class Visit:
-    def __init__(self, number: int, job: Job, origin: Origin) -> None:
+    def __init__(self, number: int, camera: str, began: int, origin: Origin) -> None:
         self.answer = ObjectAnswer(number, (0, 0, 1, 1), None, "unknown", 0.0)
         self.answers: Answers | None = None
         """For `x`. None while that is out of date."""
         self.told: ObjectEvent | None = None
         """The last event, from its beginning until its end."""
-        self._camera, self._began, self._origin = job.camera.name, job.timestamp, origin
+        self._camera, self._began, self._origin = camera, began, origin
         self._frame = FrameId("", 0, 0, 0)
         self._solid = False
         self._crops: deque[Floats] = deque(maxlen=POOLED)
@@ -50,9 +51,25 @@ class Visit:
         self._zones: dict[str, float] = {}
         self._first_cropped_at, self._seen_whole = math.inf, False
 
+    @classmethod
+    def resumed(cls, told: ObjectEvent, origin: Origin) -> Self:
+        visit = cls(told.track, told.camera, told.began, origin)
+        visit.told, visit.answer = told, replace(visit.answer, box=told.box)
+        visit._frame = FrameId(told.id, told.partition, told.offset, told.timestamp)
+        return visit
+
+    @property
+    def latest(self) -> ObjectEvent | None:
+        """`told`, with the box and the frame that it was last seen in."""
+        return self.told and replace(self.told, box=self.answer.box, **self._frame._asdict())
+
     @property
     def encoded(self) -> bool:
         return bool(self._crops)
+
+    @property
+    def area(self) -> float:
+        return _area(self.answer.box)
 
     @property
     def x(self) -> Floats:
@@ -61,10 +78,10 @@ class Visit:
     @property
     def due(self) -> bool:
         """For another crop. One that has come into fuller view need not wait."""
-        wait = FIRST_WAIT_SECONDS * (4**self._count if self._sure else 2 ** (self._count - 1))
+        wait = FIRST_WAIT_SECONDS * (5**self._count if self._sure else 2 ** (self._count - 1))
         return (
             self._has_passed(min(wait, LONGEST_WAIT_SECONDS), self._cropped_at)
-            or _area(self.answer.box) > 3 * self._largest
+            or self.area > 3 * self._largest
         )
 
     @property
@@ -73,20 +90,21 @@ class Visit:
         named = self.answer.label is not None and self._largest >= LARGE
         return self.encoded and (self._solid or named) and self.answer.status != "background"
 
-    def seen(self, job: Job, box: Box, solid: bool, clock: float) -> None:
+    def seen(self, job: Job, sighting: Sighting, clock: float) -> None:
+        box = sighting.box
         zones = zones_of(box, job.setup.regions if job.setup else {})
         self.answer = replace(self.answer, box=box, zones=zones)
         self._frame = FrameId(self._origin.id_of(job), job.partition, job.offset, job.timestamp)
-        self._solid, self._clock = solid, clock
+        self._solid, self._clock = sighting.solid, clock
         recent = {name: at for name, at in self._zones.items() if clock - at < LINGER_SECONDS}
         self._zones = recent | dict.fromkeys(zones, clock)
 
     def add_crop(self, embedding: Floats) -> None:
         """A larger view shows more, and counts for more."""
         box = self.answer.box
-        self._crops.append(embedding * math.sqrt(_area(box)))
+        self._crops.append(embedding * math.sqrt(self.area))
         self._count = min(self._count + 1, 16)
-        self._cropped_at, self._largest = self._clock, max(self._largest, _area(box))
+        self._cropped_at, self._largest = self._clock, max(self._largest, self.area)
         self._first_cropped_at = min(self._first_cropped_at, self._clock)
         self._seen_whole |= min(box) > _EDGE and max(box) < 1 - _EDGE
         self.answers = None
@@ -106,10 +124,9 @@ class Visit:
     def last_events(self) -> Iterator[ObjectEvent]:
         if self.told is None and self.believed:
             yield self._event("began")
-        if told := self.told:
+        if latest := self.latest:
             self.told = None
-            last = self._frame._asdict()
-            yield replace(told, phase="ended", previous=told.label, box=self.answer.box, **last)
+            yield replace(latest, phase="ended", previous=latest.label)
 
     @property
     def _sure(self) -> bool:

@@ -182,3 +182,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, camera: moved}
             exp_annotations: {summary: Far more frames than usual are unknown on the camera moved.}
+
+  - name: a crowd is reported, and a change of scene is not
+    interval: 1m
+    input_series:
+      - {series: 'egzsl_object_frames_cut_total{instance="crowd"}', values: "0+60x30"}
+      - {series: 'egzsl_object_frames_cut_total{instance="lamp"}', values: "0x14 50x15"}
+    alert_rule_test:
+      - eval_time: 19m
+        alertname: EgzslObjectsCut
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: crowd}
+            exp_annotations: {summary: crowd sees more objects than it can follow.}

@@ -63,6 +63,14 @@ groups:
         annotations:
           summary: "The guard rolled evolution back on {{ $labels.instance }}."
 
+      # A change of scene cuts a few frames, and passes.
+      - alert: EgzslObjectsCut
+        expr: increase(egzsl_object_frames_cut_total[5m]) > 30
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} sees more objects than it can follow."
+
       # An idle daemon has nothing to save. One that has never saved reports no age, hence "unless".
       - alert: EgzslCheckpointStale
         expr: rate(egzsl_frames_total[15m]) > 0 unless egzsl_checkpoint_age_seconds < 1800

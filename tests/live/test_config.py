@@ -60,6 +60,21 @@ def test_one_publish_reads_them_all_and_reports_the_one_that_fails(rig, tmp_path
     assert publisher.returncode == 0
 
 
+def test_they_wait_for_a_kafka_that_has_yet_to_start(tmp_path):
+    (config := tmp_path / "site.toml").write_text(f"""
+        topic = "site"
+        brokers = "127.0.0.1:{free_port()}"
+        cameras.gate.address = "rtsp://127.0.0.1:{free_port()}/main"
+    """)
+    command = [*COMMAND, "publish", "--config", config]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as publisher:
+        waits = any("The cameras have to wait" in line for line in publisher.stderr)
+        publisher.terminate()
+        publisher.communicate()
+
+    assert (waits, publisher.returncode) == (True, 0)
+
+
 def test_replicas_with_one_file_share_its_cameras_and_take_over(broker, tmp_path, tiny_model):
     names = ["gate", "yard", "dock", "bay"]
     with Rig(broker, tmp_path, tiny_model, 2) as rig, RtspCamera(plain("red")).serving() as camera:

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from egzsl_daemon.clients.events import CameraEvent
+from egzsl_daemon.history import queries
 from egzsl_daemon.history.coverage import Answered, Coverage
 from egzsl_daemon.history.database import Files, connect, prune
 from egzsl_daemon.history.intervals import Intervals
@@ -173,6 +174,24 @@ def test_a_crowded_timeline_is_sampled_evenly(index):
     assert 40 <= len(whole.intervals) <= 50
     assert whole.intervals[0].start < whole.resolution
     assert whole.intervals[-1].end > 999 * S - whole.resolution
+
+
+def test_the_newest_intervals_cost_the_same_however_long_the_history(index, monkeypatch):
+    steps = []
+
+    def counting(files):
+        database = connect(files)
+        database.set_progress_handler(lambda: steps.append(1), 100)
+        return database
+
+    def cost(seconds):
+        index.add(*(label_event(second * S, "ab"[second % 2]) for second in seconds))
+        steps.clear()
+        assert len(index.history.intervals(Query(), 50)) == 50
+        return len(steps)
+
+    monkeypatch.setattr(queries, "connect", counting)
+    assert cost(range(100)) * 1.2 > cost(range(100, 2000))
 
 
 def test_pruning_keeps_what_still_holds(index):

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Sequence
 from datetime import datetime
 
-from egzsl_daemon.cli.terminal import local_time, print_table
+from rich.cells import cell_len, set_cell_size
+
+from egzsl_daemon.cli.terminal import local_time
 from egzsl_daemon.history.queries import Interval, Total
 from egzsl_daemon.text import duration, printable
 
@@ -15,9 +17,16 @@ _OF_INTERVALS = (*_COMMON, "track", "start", "end", "seconds", "ongoing", "score
 
 
 def print_rows(found: Sequence[Interval | Total]) -> None:
-    rows = [_row(each) for each in found]
-    headings = [name for name in rows[0] if any(row[name] for row in rows)]
-    print_table(headings, ([row[name] for name in headings] for row in rows))
+    """Padded here, since `print_table` takes seconds over a large site's totals."""
+    rows, columns = [_row(each) for each in found], []
+    for heading in rows[0]:
+        cells = [row[heading] for row in rows]
+        if any(cells):
+            shown = {cell: printable(cell) for cell in {heading, *cells}}
+            width = max(map(cell_len, shown.values()))
+            padded = {cell: set_cell_size(text, width) for cell, text in shown.items()}
+            columns.append([padded[cell] for cell in (heading, *cells)])
+    print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)), flush=True)
 
 
 def _row(item: Interval | Total) -> dict[str, str]:

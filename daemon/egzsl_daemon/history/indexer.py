@@ -31,8 +31,12 @@ class _Source:
         self.lost = False
         """Messages before the last batch were deleted unread."""
 
-    def poll(self, timeout: float) -> list[Message]:
+    def poll(self) -> list[Message]:
         try:
+            if self.reader.facts is None:
+                self.reader.aim_at_end()
+                self.busy = not self.reader.caught_up
+            timeout = 0.1 if self.busy else 0
             messages, self.error = self.reader.poll(BATCH, timeout), None
         except UnreachableError:
             raise
@@ -85,7 +89,7 @@ class Indexer:
         """Index what has come, and return the events among it. Offsets are saved with it."""
         predictions, events = self._predictions, []
         with self._database:
-            frames = json_values(predictions.poll(0.1 * predictions.busy), Answered)
+            frames = json_values(predictions.poll(), Answered)
             if predictions.lost:
                 self._coverage.note_loss()
             self._coverage.add(
@@ -95,9 +99,7 @@ class Indexer:
         # With the gaps known first, a backlog's intervals are derived only once.
         if predictions.error or predictions.reader.caught_up:
             with self._database:
-                events = list(
-                    camera_events(self._events.poll(0.1 * self._events.busy), self._group)
-                )
+                events = list(camera_events(self._events.poll(), self._group))
                 for event in events:
                     self._intervals.add_event(event)
                 self._intervals.derive()

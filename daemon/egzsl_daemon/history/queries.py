@@ -155,7 +155,8 @@ class History:
                 CROSS JOIN intervals AS i ON i.rowid = found
                 JOIN series AS s ON s.id = i.series
                 JOIN subjects ON subjects.id = i.subject
-                JOIN changes AS c USING (subject, time, offset)
+                -- The + drops a column's type, which would keep `changes` from using its key.
+                JOIN changes AS c ON (c.subject, c.time, c.offset) = (i.subject, +i.time, +i.offset)
                 ORDER BY i.start, i.end, s.camera, s.region""",
             query,
         )

@@ -115,6 +115,8 @@ class TopicReader:
             if error is None:
                 self._next[partition] = offset + 1
                 messages.append(message)
+                if offset + 1 == self._ends.get(partition):
+                    self._reached_end.add(partition)
             elif error.code() == KafkaError._PARTITION_EOF:
                 self._next[partition] = offset
                 if offset >= self._ends.get(partition, 0):
@@ -167,11 +169,15 @@ class TopicReader:
         self.refresh()
         self._start = from_beginning
 
-    def drain(self) -> Iterator[Message]:
-        """All that has been written up to now."""
+    def aim_at_end(self) -> None:
+        """Be caught up at what is now the end, without waiting for an empty fetch."""
         self.refresh()
         self._ends = ends = {partition: self.bounds(partition)[1] for partition in self._next}
         self._reached_end = {p for p, end in ends.items() if max(self._next[p], 0) >= end}
+
+    def drain(self) -> Iterator[Message]:
+        """All that has been written up to now."""
+        self.aim_at_end()
         while not self.caught_up:
             yield from self.poll(500, 0.1)
 

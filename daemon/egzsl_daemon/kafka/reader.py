@@ -129,24 +129,7 @@ class TopicReader:
 
     def refresh(self) -> TopicFacts:
         """Ask the cluster about the topic, and follow any change."""
-        facts, known = self._topic_admin.describe(self._topic), self.facts
-        if facts.lacking(self._topic.rights):
-            raise self._missing_grant()
-        self._refresh_at = time.monotonic() + REFRESH_SECONDS
-        kept = self._next if known and known.id == facts.id else {}
-        if known and (self._denied or not kept):
-            # A consumer would ask for the old topic's leader epochs for ever, and tells of a
-            # denial only once.
-            self._consumer.close()
-            self._consumer = self._new_consumer()
-        if self._denied or len(kept) != facts.partitions:
-            numbers = range(facts.partitions)
-            self._next = {p: kept[p] if p in kept else self._start(facts.id, p) for p in numbers}
-            starts = [TopicPartition(self._topic.name, *at) for at in self._next.items()]
-            self._consumer.assign(starts)
-            self._held, self._reached_end, self._ends, self._denied = [], set(), {}, False
-        self.facts = facts
-        return facts
+        return self._follow(self._describe())
 
     def provide(self) -> None:
         """Create the topic if it is missing."""
@@ -171,8 +154,11 @@ class TopicReader:
 
     def aim_at_end(self) -> None:
         """Be caught up at what is now the end, without waiting for an empty fetch."""
-        self.refresh()
-        self._ends = ends = {partition: self.bounds(partition)[1] for partition in self._next}
+        # A new reader asks before it fetches, since the question would queue behind the fetch.
+        facts = self.refresh() if self.facts else self._describe()
+        ends = {partition: self.bounds(partition)[1] for partition in range(facts.partitions)}
+        self._follow(facts)
+        self._ends = ends
         self._reached_end = {p for p, end in ends.items() if max(self._next[p], 0) >= end}
 
     def drain(self) -> Iterator[Message]:
@@ -183,6 +169,30 @@ class TopicReader:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _describe(self) -> TopicFacts:
+        facts = self._topic_admin.describe(self._topic)
+        if facts.lacking(self._topic.rights):
+            raise self._missing_grant()
+        return facts
+
+    def _follow(self, facts: TopicFacts) -> TopicFacts:
+        known = self.facts
+        self._refresh_at = time.monotonic() + REFRESH_SECONDS
+        kept = self._next if known and known.id == facts.id else {}
+        if known and (self._denied or not kept):
+            # A consumer would ask for the old topic's leader epochs for ever, and tells of a
+            # denial only once.
+            self._consumer.close()
+            self._consumer = self._new_consumer()
+        if self._denied or len(kept) != facts.partitions:
+            numbers = range(facts.partitions)
+            self._next = {p: kept[p] if p in kept else self._start(facts.id, p) for p in numbers}
+            starts = [TopicPartition(self._topic.name, *at) for at in self._next.items()]
+            self._consumer.assign(starts)
+            self._held, self._reached_end, self._ends, self._denied = [], set(), {}, False
+        self.facts = facts
+        return facts
 
     def _missing_grant(self) -> MissingGrantError:
         return MissingGrantError(missing_grant(self._topic.rights, "topic", self._topic.name))

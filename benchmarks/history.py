@@ -7,6 +7,7 @@ line, with no daemon to keep the index for it. The console's queries are timed i
 """
 
 import argparse
+import itertools
 import json
 import random
 import resource
@@ -20,6 +21,7 @@ from pathlib import Path
 
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
+from msgspec.structs import replace
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -98,9 +100,16 @@ def measure(brokers, topic, folder, now):
     month = Query(since=now - DAYS * DAY, until=now)
     camera = Query(camera="camera 0", since=month.since, until=now)
     row = Query(camera="camera 0", region="bay 3", objects=False, since=now - DAY, until=now)
+
+    def page():
+        """As the console asks, for twelve cameras' states and objects."""
+        for number, objects in itertools.product(range(12), (False, True)):
+            own = replace(month, camera=f"camera {number}", region="", objects=objects)
+            history.totals(own), history.timeline(own, 300), history.at(now - DAY, own)
+
     for name, query in {
         "cameras": history.cameras,
-        "timeline of all, for the month": lambda: history.timeline(month),
+        "a page of the console, for the month": page,
         "timeline of a camera, for the month": lambda: history.timeline(camera),
         "timeline of a region, for a day": lambda: history.timeline(row, 300),
         "intervals of a camera, for the month": lambda: history.intervals(camera),

@@ -176,21 +176,38 @@ def test_a_crowded_timeline_is_sampled_evenly(index):
     assert whole.intervals[-1].end > 999 * S - whole.resolution
 
 
-def test_the_newest_intervals_cost_the_same_however_long_the_history(index, monkeypatch):
+@pytest.fixture
+def steps(monkeypatch):
+    """It grows with the work that SQLite does for queries."""
     steps = []
 
     def counting(files):
         database = connect(files)
-        database.set_progress_handler(lambda: steps.append(1), 100)
+        database.set_progress_handler(lambda: steps.append(1), 10)
         return database
 
+    monkeypatch.setattr(queries, "connect", counting)
+    return steps
+
+
+def test_the_newest_intervals_cost_the_same_however_long_the_history(index, steps):
     def cost(seconds):
         index.add(*(label_event(second * S, "ab"[second % 2]) for second in seconds))
         steps.clear()
         assert len(index.history.intervals(Query(), 50)) == 50
         return len(steps)
 
-    monkeypatch.setattr(queries, "connect", counting)
+    assert cost(range(100)) * 1.2 > cost(range(100, 2000))
+
+
+def test_a_quiet_cameras_timeline_does_not_read_a_busy_ones(index, steps):
+    def cost(seconds):
+        index.add(*(label_event(second * S, "ab"[second % 2]) for second in seconds))
+        steps.clear()
+        assert len(index.history.timeline(Query(camera="quiet")).intervals) == 1
+        return len(steps)
+
+    index.add(label_event(0, "car", camera="quiet"))
     assert cost(range(100)) * 1.2 > cost(range(100, 2000))
 
 

@@ -75,8 +75,7 @@ _END = f"""CASE WHEN i.end < {FOREVER} THEN i.end ELSE (
 _OVERLAPS = f"i.start < :until AND i.end >= :since AND (i.start >= :since OR {_END} > :since)"
 _SERIES = """ifnull(camera = :camera, 1) AND ifnull(region = :region, 1)
     AND ifnull(key = :label, 1) AND ifnull(objects = :objects, 1)"""
-_MATCHING = f"""intervals AS i INDEXED BY by_start
-    WHERE {_OVERLAPS} AND i.series IN (SELECT id FROM series WHERE {_SERIES})"""
+_MATCHING = f"{_OVERLAPS} AND i.series IN (SELECT id FROM series WHERE {_SERIES})"
 
 
 class History:
@@ -121,7 +120,7 @@ class History:
     def timeline(self, query: Query, limit: int = 5_000) -> Timeline:
         """For drawing: a range with too many intervals is sampled at even steps."""
         ((count, first, last),) = self._select(
-            f"SELECT count(*), min(start), max(start) FROM {_MATCHING}", query
+            f"SELECT count(*), min(start), max(start) FROM {self._matching(query)}", query
         )
         if count <= limit:
             return Timeline(self._intervals(query, limit), 0)
@@ -150,7 +149,7 @@ class History:
         rows = self._select(
             f"""SELECT s.camera, s.region, c.label, c.status, i.start, {_END}, i.end, :now, track,
                        score, box, partition, i.offset, i.time
-                FROM (SELECT rowid AS found FROM {_MATCHING} {condition}
+                FROM (SELECT rowid AS found FROM {self._matching(query)} {condition}
                       ORDER BY start DESC LIMIT {limit:d})
                 CROSS JOIN intervals AS i ON i.rowid = found
                 JOIN series AS s ON s.id = i.series
@@ -161,6 +160,12 @@ class History:
             query,
         )
         return list(map(_interval, rows))
+
+    def _matching(self, query: Query) -> str:
+        """A query for few of the series reads only those. Others go through all by time."""
+        ((share,),) = self._select(f"SELECT ifnull(avg({_SERIES}), 0) FROM series", query)
+        index = "by_series" if share <= 0.5 else "by_start"
+        return f"intervals AS i INDEXED BY {index} WHERE {_MATCHING}"
 
     def _select(self, statement: str, query: Query | None = None) -> list[Any]:
         query = query or Query()

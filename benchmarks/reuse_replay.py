@@ -16,7 +16,7 @@ from egzsl_daemon.encoder.models import cache_path, resolve_model
 from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.evaluation.cameras.footage import Frame
 from egzsl_daemon.evaluation.cameras.replay import lesson
-from egzsl_daemon.media.decode import padded, read_views
+from egzsl_daemon.media.decode import padded, read_pixels, read_views
 from egzsl_daemon.model.cameras.patches import CameraView, Patches, view_name
 from egzsl_daemon.pipeline.cameras import Cameras
 from egzsl_daemon.pipeline.classify import classify
@@ -42,16 +42,26 @@ class RememberingEncoder(ImageEncoder):
         self.text = TextEncoder(self.folder)
         name = f"{self.folder.manifest.fingerprint}.sqlite"
         self._store = DiskCache(cache_path() / "benchmarks" / "views" / name)
+        self._borrowed = {}
+
+    def borrow(self, pictures, frames):
+        """Take what `evaluate cameras` made of these whole pictures."""
+        manifest, self._borrowed = self.folder.manifest, {}
+        for picture, frame in zip(pictures, frames, strict=True):
+            inside, codes = frame.view.patches.inside.ravel(), frame.view.patches.codes
+            tokens = np.zeros((len(inside), manifest.patch_width))
+            tokens[inside] = codes
+            key = _key(read_pixels(picture.data, manifest.image_size))
+            self._borrowed[key] = _packed(frame.embedding, tokens)
 
     def encode(self, pixels):
         return self.encode_with_patches(pixels)[0]
 
     def encode_with_patches(self, pixels):
-        keys = [hashlib.sha256(picture).hexdigest() for picture in pixels]
-        found = self._store.get(keys)
+        keys = list(map(_key, pixels))
+        found = self._store.get(keys) | {k: self._borrowed[k] for k in keys if k in self._borrowed}
         if missing := [row for row, key in enumerate(keys) if key not in found]:
-            pairs = zip(*super().encode_with_patches(pixels[missing]), strict=True)
-            packed = (msgspec.msgpack.encode([x.data, t.astype("f2").data]) for x, t in pairs)
+            packed = map(_packed, *super().encode_with_patches(pixels[missing]))
             self._store.put(fresh := dict(zip((keys[row] for row in missing), packed, strict=True)))
             found |= fresh
         vectors, tokens = zip(*(msgspec.msgpack.decode(found[key]) for key in keys), strict=True)
@@ -62,23 +72,30 @@ class RememberingEncoder(ImageEncoder):
         )
 
 
+def _key(pixels):
+    return hashlib.sha256(pixels).hexdigest()
+
+
+def _packed(embedding, tokens):
+    return msgspec.msgpack.encode([embedding.data, tokens.astype("f2").data])
+
+
 def taught(encoder, shots):
     size, frames = encoder.folder.manifest.image_size, []
     for shot in shots:
         (crop,) = read_views(kept_picture(shot.data, shot.box), size)
         (x,), (tokens,) = encoder.encode_with_patches(padded(crop, size)[None])
         patches = Patches.of_picture(tokens, crop.size, size)
-        view = CameraView(view_name(shot.camera, shot.region), patches, shot.seconds)
+        name = view_name(shot.camera, shot.region)
+        view = CameraView(name, patches, shot.seconds, is_region=bool(shot.region))
         frames.append(Frame(shot.label, x, view, featureless=False))
     return lesson(sorted({shot.label for shot in shots}), frames, encoder.text)
 
 
 def replay(encoder, base, pictures, reuse, setups=()):
     """A batch for each frame, which is answered and then learned from."""
-    learner, queue = (
-        Learner(base, "guarded"),
-        DecodeQueue.for_encoder(encoder, Cameras(), None, reuse),
-    )
+    learner = Learner(base, "guarded")
+    queue = DecodeQueue.for_encoder(encoder, Cameras(), None, reuse)
     for each in pictures:
         stamp = 1, round(1000 * each.seconds) + 1
         message = Message(value=each.data, key=each.camera.encode(), timestamp=stamp)

@@ -191,6 +191,23 @@ def test_regions_are_taught_and_answered_by_themselves(rig, tmp_path):
     assert (elsewhere["label"], len(elsewhere["top"])) == ("blue", 3)
 
 
+def test_a_region_without_shots_is_answered_by_those_that_others_share(rig):
+    daemon = rig.start()
+    spaces = [f"--region={n}={n / 4},0,{(n + 1) / 4},1" for n in range(3)]
+    rig.cli("cameras", "set", "lot", *spaces)
+    for colour in ("red", "blue"):
+        for seed in range(6):
+            headers = {"label": colour, "camera": "lot", "region": str(seed % 2)}
+            rig.send(".labels", [photo(colour, seed)], headers=headers)
+    until(lambda: daemon.classes() == {"red": 6, "blue": 6})
+    rig.send("", [photo("blue", 9)], key="lot")
+
+    (answer,) = rig.predictions(1)
+
+    assert [each["top"][0]["label"] for each in answer["regions"]] == ["blue"] * 3
+    assert all("anomaly" in each for each in answer["regions"])
+
+
 def test_max_lag_skips_old_frames_and_says_so(rig):
     rig.send("", rig.frames(50), timestamp=int(time.time() * 1000) - 3_600_000)
     daemon = rig.start("--max-lag", 600, "--classes", "a,b")

@@ -33,6 +33,20 @@ def test_the_thing_decides_and_not_the_weather_of_its_shots(world):
     assert answer(base, x, views).known.all()
 
 
+@pytest.mark.parametrize(
+    ("sources", "winner"), [(["lot/1", "lot/2"], 1), (["lot/1"], 0), (["north", "south"], 0)]
+)
+def test_only_regions_that_share_shots_discount_what_is_at_their_edge(sources, winner):
+    world = PatchWorld()
+    for thing in (0, 1):
+        for source in sources:
+            world.add_shots(thing, source, thing, count=6 // len(sources), corner=(2, 2))
+
+    frames = world.views(10, sources[0], 1, corner=(2, 2), edge=0)
+
+    assert (answer(world.lesson(), *frames).top[:, 0] == winner).all()
+
+
 def test_something_new_is_unknown_and_the_map_shows_where():
     world = PatchWorld()
     world.add_shots(0, "gate", None)

@@ -19,18 +19,20 @@ class PatchWorld(World):
         self.things = unit(self.random.standard_normal((classes, WIDTH)))
         self.rows = []
 
-    def view(self, camera, thing, weather=0, taken_at=0, corner=None, sensitivity=1):
+    def view(self, camera, thing, weather=0, taken_at=0, corner=None, sensitivity=1, edge=None):
         fixed = np.random.default_rng(list(camera.encode()))
         tokens = unit(fixed.standard_normal((GRID, GRID, WIDTH)))
         row, column = corner or self.random.integers(0, GRID - 1, 2)
         if thing is not None:
             tokens[row : row + 2, column : column + 2] = self.things[thing]
+        if edge is not None:
+            tokens[:, 0] = self.things[edge]
         tokens = tokens.reshape(-1, WIDTH) + self.random.normal(0, 0.05, (GRID**2, WIDTH))
         place = unit(fixed.standard_normal(self.dimension))
         sky = unit(np.random.default_rng(weather).standard_normal(self.dimension))
         x = self.pictures + 0.3 * place + 0.15 * sky + 0.1 * self.directions(1)[0]
         patches = Patches.of(tokens, np.ones((GRID, GRID), bool))
-        return unit(x[None])[0], CameraView(camera, patches, taken_at, sensitivity)
+        return unit(x[None])[0], CameraView(camera, patches, taken_at, sensitivity, "/" in camera)
 
     def views(self, count, *arguments, **options):
         x, views = zip(*(self.view(*arguments, **options) for _ in range(count)), strict=True)

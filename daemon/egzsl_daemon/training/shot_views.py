@@ -16,7 +16,13 @@ class _StoredPatches(Patches):
         self._store, self._shot = store, shot
 
     def tokens(self) -> Floats:
-        return Patches(**safetensors.numpy.load(self._store.patches(self._shot) or b"")).tokens()
+        return self._load().tokens()
+
+    def window(self) -> Floats:
+        return self._load().window()
+
+    def _load(self) -> Patches:
+        return Patches(**safetensors.numpy.load(self._store.patches(self._shot) or b""))
 
 
 def to_bytes(patches: Patches) -> bytes:
@@ -28,4 +34,4 @@ def view_of(store: LabelStore, shot: str, placed: Placement) -> CameraView | Non
         return None
     label, entry = source
     name, taken = view_name(label.camera or "", label.region), label.taken or entry.timestamp
-    return CameraView(name, _StoredPatches(store, shot), taken / 1000)
+    return CameraView(name, _StoredPatches(store, shot), taken / 1000, is_region=bool(label.region))

@@ -77,9 +77,13 @@ class CameraHead:
         self._linear, self._by_name = fit.linear, _earned_names(self._names, x, all_labels)
         self._leads = np.bincount(all_labels, self._names.lead(x)) / np.bincount(all_labels)
         views = [view for row in rows if (view := training_set.views[row])]
-        self._references = References([v.patches for v in views if v.patches], self.labels)
+        # Regions that share their shots lie side by side, as parking spaces do, and so the edges
+        # of each show what is in its neighbours.
+        self._centred = all(v.is_region for v in views) and len({v.camera for v in views}) > 1
+        patches = [view.patches for view in views if view.patches]
+        self._references = References(patches, self.labels, self._centred)
         self.visits = visits_of(views, self.labels)
-        self.digest = _digest(training_set, shots)
+        self.digest = _digest(training_set, shots, self._centred)
         """Equal for heads that give equal foregrounds for the same classes."""
         self.prototypes = Prototypes.fit(self._references.foregrounds, self.labels)
 
@@ -101,8 +105,8 @@ class CameraHead:
     def _judge(self, x: Floats, patches: Patches) -> Judgement:
         tokens, frame = patches.tokens(), x[None]
         distances = self._references.bank.distances(tokens)
-        pooled, by_name = foreground(tokens, distances), self._by_name(frame)
-        whole = self._linear(frame)
+        pooled = foreground(tokens, distances, patches.window() if self._centred else None)
+        whole, by_name = self._linear(frame), self._by_name(frame)
         logits = self.stacking_weights @ np.vstack(
             [whole, by_name, self.prototypes.logits(pooled[None])]
         )
@@ -153,11 +157,12 @@ class CameraHead:
         return np.stack([whole, self._by_name(self.shots), by_patches], axis=-1)
 
 
-def _digest(training_set: TrainingSet, shots: CameraShots) -> str:
+def _digest(training_set: TrainingSet, shots: CameraShots, centred: bool) -> str:
     rows, labels = shots.with_patches, training_set.labels
     facts = [f"{training_set.shot_ids[r]} {training_set.classes[labels[r]].id}" for r in rows]
     order = [training_set.classes[label].id for label in np.unique(labels[list(rows)])]
-    return hashlib.sha256("\n".join(facts + order).encode()).hexdigest()[:16]
+    pooling = ["centred"] if centred else []
+    return hashlib.sha256("\n".join(facts + order + pooling).encode()).hexdigest()[:16]
 
 
 def _earned_names(names: Names, x: Floats, labels: Indexes) -> Linear:

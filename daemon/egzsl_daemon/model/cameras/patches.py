@@ -15,6 +15,8 @@ from egzsl_daemon.model.linear import unit
 WORST = 3
 # How sharply pooling favours the patches that few references share.
 FOCUS = 6
+# The standard deviation of the pooling window, where there is one, as a share of each side.
+WINDOW_SPREAD = 0.25
 _LEAST_DISTANCE = 1e-3
 
 
@@ -40,6 +42,12 @@ class Patches:
     def tokens(self) -> Floats:
         return unit(self.codes.astype(np.float32))
 
+    def window(self) -> Floats:
+        """A Gaussian weight for each patch, which is 1 at the picture's centre."""
+        cells = np.argwhere(self.inside)
+        offsets = (cells - cells.mean(axis=0)) / (np.ptp(cells, axis=0) + 1)
+        return np.exp(-((offsets / WINDOW_SPREAD) ** 2).sum(axis=1) / 2, dtype=np.float32)
+
     def on_grid(self, values: Floats) -> Floats:
         """A value a patch as a map, with zero on the bars."""
         grid = np.zeros(self.inside.shape, np.float32)
@@ -57,6 +65,8 @@ class CameraView:
     """For a shot, in seconds."""
     sensitivity: float = 1.0
     """For a frame."""
+    is_region: bool = False
+    """For a shot."""
 
 
 def view_name(camera: str, region: str | None) -> str:
@@ -91,7 +101,9 @@ def worst(distances: Floats) -> Floats:
     return np.asarray(np.sort(distances, axis=-1)[..., -WORST:].mean(axis=-1), np.float32)
 
 
-def foreground(tokens: Floats, distances: Floats) -> Floats:
+def foreground(tokens: Floats, distances: Floats, window: Floats | None = None) -> Floats:
     """The mean token of what sets a picture apart from the references, and not of the scene."""
     weights = np.exp(FOCUS * np.log(distances).mean(axis=0))
+    if window is not None:
+        weights *= window
     return np.asarray(weights / weights.sum() @ tokens, np.float32)

@@ -13,7 +13,7 @@ REFERENCES = 24
 
 
 class References:
-    def __init__(self, shots: Sequence[Patches], labels: Indexes) -> None:
+    def __init__(self, shots: Sequence[Patches], labels: Indexes, centred: bool) -> None:
         tokens = [shot.tokens() for shot in shots]
         chosen, distances = _choose(tokens)
         self.bank = PatchBank([tokens[i] for i in chosen])
@@ -21,7 +21,8 @@ class References:
         others = np.arange(len(shots))[:, None] != chosen
         classmates = others & (labels[:, None] == labels[chosen])
         held_out = [each[rest] for each, rest in zip(distances, others, strict=True)]
-        self.foregrounds = np.stack(list(map(foreground, tokens, held_out)))
+        windows = [shot.window() if centred else None for shot in shots]
+        self.foregrounds = np.stack(list(map(foreground, tokens, held_out, windows)))
         scores = np.array([worst(each.min(axis=0)) for each in held_out])
         pairs = np.stack([worst(each) for each in distances])
         self.thresholds = [

@@ -138,6 +138,21 @@ def test_cameras_are_refreshed_but_not_together(stream):
     assert len(set(refreshed)) == 4
 
 
+def test_what_keeps_moving_between_two_regions_holds_up_no_refresh(stream):
+    setup, frames = lot({name: SPACES[name] for name in ("0-0", "0-1", "3-9")}), []
+    for colour in ("black", "white"):
+        frame = PHOTO.copy()
+        frame.paste(colour, (62, 20, 72, 40))
+        frame.save(file := io.BytesIO(), "BMP")
+        frames.append(file.getvalue())
+
+    _, *encoded = stream.send(*frames * (REFRESH_FRAMES + 2), setup=setup)
+
+    assert encoded[0] == {"", "0-0", "0-1"}
+    assert any("3-9" in each for each in encoded)
+    assert max(map(len, encoded)) == 3
+
+
 def test_nothing_is_reused_for_an_unnamed_camera_or_if_that_is_asked(stream, encoder):
     frames, every = [picture()] * 3, [{""}] * 3
     assert stream.send(*frames, camera="") == every

@@ -29,8 +29,8 @@ def to_encode(views: list[View], last: list[Encoded | None]) -> set[int]:
         else:
             shared[place] = encoded.waited
             encoded.waited += 1
-    waiting = _largest_first(shared) + _largest_first(stale)[:1]
-    return changed.union(waiting[:SPARE_ENCODINGS])
+    waiting = shared | {place: stale[place] for place in _largest_first(stale)[:1]}
+    return changed.union(_largest_first(waiting)[:SPARE_ENCODINGS])
 
 
 def _largest_first(values: dict[int, int]) -> list[int]:

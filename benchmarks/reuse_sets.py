@@ -1,20 +1,44 @@
 """Does reuse change an answer on labelled footage? It needs no broker, and encodes each view once.
 
-python benchmarks/reuse_sets.py SET...            # as for `evaluate cameras`
-python benchmarks/reuse_sets.py --spaces FOLDER   # as reuse_lot.py describes it
+python benchmarks/reuse_sets.py SET...             # as for `evaluate cameras`; encodes nothing
+python benchmarks/reuse_sets.py SET... --answers   # shares the cache of `evaluate cameras`
+python benchmarks/reuse_sets.py --spaces FOLDER    # as reuse_lot.py describes it
 """
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 from reuse_lot import CarPark
 from reuse_replay import Picture, RememberingEncoder, replay, taught
 
+from egzsl_daemon.choices import DEFAULT_MODEL
+from egzsl_daemon.encoder.models import resolve_model
+from egzsl_daemon.evaluation.cameras.footage import encode_sets
 from egzsl_daemon.evaluation.cameras.protocols import NOVELTY, STATES, classes_of
 from egzsl_daemon.evaluation.cameras.sets import read_sets, usual_classes
+from egzsl_daemon.media.decode import decoded_for
+from egzsl_daemon.media.scene import Scene
 from egzsl_daemon.messages.commands import CameraSetup, Region
+
+
+def pairs(files):
+    """If no two frames with different labels look alike, no order or rate can lose a change."""
+    size = resolve_model(DEFAULT_MODEL).manifest.image_size
+    for name, rows in files.items():
+        by_camera = defaultdict(list)
+        for row in rows:
+            with decoded_for(row.path.read_bytes(), size, []) as picture:
+                by_camera[row.camera].append((row.label, Scene.of(picture)))
+        seen = [
+            scene.differs_from(other_scene)
+            for frames in by_camera.values()
+            for (label, scene), (other_label, other_scene) in combinations(frames, 2)
+            if label != other_label
+        ]
+        print(f"{name}: {seen.count(False)} of {len(seen):,} pairs with two labels look alike")
 
 
 def compare(encoder, split, wanted):
@@ -35,11 +59,11 @@ def compare(encoder, split, wanted):
     return tally
 
 
-def sets(encoder, paths, seeds):
-    files = read_sets(paths)
+def answers(encoder, files, seeds):
     usual = usual_classes(files, (), needed=False)
     for name, rows in files.items():
         pictures = [Picture(r.path.read_bytes(), r.camera, r.seconds, r.label) for r in rows]
+        encoder.borrow(pictures, encode_sets({name: rows}, encoder.folder)[name])
         protocols = {"states": (STATES, classes_of(pictures))}
         if name in usual:
             protocols["novelty"] = NOVELTY, [usual[name]]
@@ -67,10 +91,15 @@ def main():
     parser.add_argument("sets", nargs="*", type=Path)
     parser.add_argument("--spaces", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
-    options, encoder = parser.parse_args(), RememberingEncoder()
-    sets(encoder, options.sets, options.seeds)
+    parser.add_argument("--answers", action="store_true", help="stream with reuse and without")
+    options = parser.parse_args()
+    files = read_sets(options.sets)
+    if options.answers:
+        answers(RememberingEncoder(), files, options.seeds)
+    else:
+        pairs(files)
     if options.spaces:
-        spaces(encoder, CarPark(options.spaces), options.seeds)
+        spaces(RememberingEncoder(), CarPark(options.spaces), options.seeds)
 
 
 if __name__ == "__main__":

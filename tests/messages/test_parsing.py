@@ -73,7 +73,7 @@ def test_the_camera_is_the_field_else_the_header_else_the_key():
         ({"image": "AAAA", "id": "x" * 201}, "limit is 200"),
         ({"image": "https://example.com/a.jpg"}, "not its path or address"),
         ({"camera": "a"}, 'needs "image" or "embedding"'),
-        (b'{"a":' + b"[" * 100_000, "nested too deeply"),
+        (b'{"a":' + b"[" * 1_000_000, "nested too deeply"),
         (b'{"camera": "\xff"}', "bad JSON"),
         (b"[1, 2]", "Expected `object`"),
         (bytes(limits.MESSAGE_BYTES + 1), "the limit is"),

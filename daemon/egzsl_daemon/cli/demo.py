@@ -27,6 +27,9 @@ def demo(
     classes: Annotated[
         str | None, typer.Option(help="Classes to know by name in your --source.", metavar="A,B,C")
     ] = None,
+    objects: Annotated[
+        bool, typer.Option("--objects", help="Find and follow the things in your --source.")
+    ] = False,
     stay: Annotated[
         bool, typer.Option("--stay", help="Keep running afterwards, so you can try the console.")
     ] = False,
@@ -59,7 +62,7 @@ def demo(
             say(f"Encoding with {status.model} on {status.provider} in {status.precision}.")
             if own:
                 say(f"The daemon knows these names: {', '.join(names)}. Teach more in the console.")
-                scenario.play(own)
+                scenario.play(own, objects)
             else:
                 scenario.tell()
             if not stay:

@@ -1,8 +1,9 @@
-"""A rendered camera over a packing table. Run it with a folder to write frames there."""
+"""Rendered cameras over a packing table and a belt. Run it with a folder to write frames there."""
 
 import io
 import math
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 WIDTH, HEIGHT = 640, 480
 SPRITE = 600  # drawn large and scaled down, which smooths the edges
+BELT_THING, BELT_SPEED, BELT_GAP_SECONDS = 130, 80, 2
 
 Draw = ImageDraw.ImageDraw
 
@@ -61,19 +63,48 @@ def render(
     thing: str, random: np.random.Generator, frame: tuple[int, int] = (WIDTH, HEIGHT)
 ) -> bytes:
     """A JPEG of one thing, in a new place and a new light each time."""
-    sprite = Image.new("RGBA", (SPRITE, SPRITE))
-    _DRAWINGS[thing](ImageDraw.Draw(sprite))
     size = int(random.uniform(320, 400))
-    sprite = sprite.rotate(random.uniform(-8, 8), Image.Resampling.BICUBIC).resize((size, size))
+    sprite = _sprite(thing, size, random.uniform(-8, 8))
     left = int(random.uniform(70, WIDTH - size - 70))
     top = int(random.uniform(30, HEIGHT - size - 20))
+    picture = _table()
+    _put(sprite, picture, left, top)
+    return _photo(picture, random, frame)
 
+
+def render_belt(things: Sequence[str], second: int, random: np.random.Generator) -> bytes:
+    """A JPEG of a conveyor belt, which brings the things in one after another from the left."""
+    picture = _table()
+    for place, thing in enumerate(things):
+        left = BELT_SPEED * (second - BELT_GAP_SECONDS * place) - BELT_THING
+        _put(_sprite(thing, BELT_THING), picture, left, 120 + 110 * (place % 2))
+    return _photo(picture, random, picture.size)
+
+
+def belt_seconds(things: Sequence[str]) -> int:
+    """Until the belt is empty again, and the last track has ended."""
+    return (WIDTH + BELT_THING) // BELT_SPEED + BELT_GAP_SECONDS * len(things) + 2
+
+
+def _sprite(thing: str, size: int, degrees: float = 0) -> Image.Image:
+    sprite = Image.new("RGBA", (SPRITE, SPRITE))
+    _DRAWINGS[thing](ImageDraw.Draw(sprite))
+    return sprite.rotate(degrees, Image.Resampling.BICUBIC).resize((size, size))
+
+
+def _table() -> Image.Image:
     shades = np.linspace((205, 208, 212), (150, 153, 158), HEIGHT)[:, None].repeat(WIDTH, axis=1)
-    picture = Image.fromarray(shades.astype(np.uint8))
-    shadow = sprite.getchannel("A").filter(ImageFilter.GaussianBlur(9)).point(lambda a: a // 2)
-    picture.paste("black", (left + 14, top + 12), shadow)
+    return Image.fromarray(shades.astype(np.uint8))
+
+
+def _put(sprite: Image.Image, picture: Image.Image, left: int, top: int) -> None:
+    blur = ImageFilter.GaussianBlur(sprite.width / 40)
+    shadow = sprite.getchannel("A").filter(blur).point(lambda a: a // 2)
+    picture.paste("black", (left + sprite.width // 26, top + sprite.width // 30), shadow)
     picture.paste(sprite, (left, top), sprite)
 
+
+def _photo(picture: Image.Image, random: np.random.Generator, frame: tuple[int, int]) -> bytes:
     noise = random.normal(0, 3, (frame[1], frame[0], 1))
     lit = np.asarray(picture.resize(frame)) * random.uniform(0.9, 1.1) + noise
     file = io.BytesIO()

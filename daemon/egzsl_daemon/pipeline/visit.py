@@ -79,6 +79,8 @@ class Visit:
     def due(self) -> bool:
         """For another crop. One that has come into fuller view need not wait."""
         wait = FIRST_WAIT_SECONDS * (5**self._count if self._sure else 2 ** (self._count - 1))
+        if self._sure and self.area < self._largest / 2:  # It would add little.
+            wait = LONGEST_WAIT_SECONDS
         return (
             self._has_passed(min(wait, LONGEST_WAIT_SECONDS), self._cropped_at)
             or self.area > 3 * self._largest

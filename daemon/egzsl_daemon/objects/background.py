@@ -23,7 +23,7 @@ DENSE = 0.45
 DARKEST_SHADOW = 0.6
 LEAST_SHAKE = 0.5
 """In pixels."""
-MOST_GAIN, MOST_SHIFT = 1.5, 0.08
+MOST_GAIN, MOST_SHIFT = 2.2, 0.08
 """Past this change of light, or this share of the picture, the background no longer fits."""
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)

@@ -10,7 +10,7 @@ from egzsl_daemon.arrays import Pixels
 
 CELLS, WINDOW_CELLS = 48, 15
 """Along the longer side. What fills less than half of a window is never taken for light."""
-MOST_SHADE, LEAST_SHADE = math.log(2), math.log(1.05)
+MOST_SHADE, LEAST_SHADE = math.log(4), math.log(1.05)
 MOST_TINT = math.log(1.15)
 """Between the colours' gains. Light changes them alike, and most things do not."""
 

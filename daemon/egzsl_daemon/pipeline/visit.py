@@ -84,6 +84,7 @@ class Visit:
         return (
             self._has_passed(min(wait, LONGEST_WAIT_SECONDS), self._cropped_at)
             or self.area > 3 * self._largest
+            or (self._whole and not self._seen_whole)
         )
 
     @property
@@ -102,13 +103,12 @@ class Visit:
         self._zones = recent | dict.fromkeys(zones, clock)
 
     def add_crop(self, embedding: Floats) -> None:
-        """A larger view shows more, and counts for more."""
-        box = self.answer.box
-        self._crops.append(embedding * math.sqrt(self.area))
+        """A larger view counts for more, and so does one that the picture's edge does not cut."""
+        self._crops.append(embedding * math.sqrt(self.area) * (1 if self._whole else 0.5))
         self._count = min(self._count + 1, 16)
         self._cropped_at, self._largest = self._clock, max(self._largest, self.area)
         self._first_cropped_at = min(self._first_cropped_at, self._clock)
-        self._seen_whole |= min(box) > _EDGE and max(box) < 1 - _EDGE
+        self._seen_whole |= self._whole
         self.answers = None
 
     def events(self) -> Iterator[ObjectEvent]:
@@ -129,6 +129,10 @@ class Visit:
         if latest := self.latest:
             self.told = None
             yield replace(latest, phase="ended", previous=latest.label)
+
+    @property
+    def _whole(self) -> bool:
+        return min(self.answer.box) > _EDGE and max(self.answer.box) < 1 - _EDGE
 
     @property
     def _sure(self) -> bool:

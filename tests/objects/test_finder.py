@@ -123,6 +123,17 @@ def test_a_sudden_change_of_the_whole_scene_shows_nothing(camera, change):
     assert shows(camera.film(3, lambda t: {"things": [walker(30 * t)]})[-1], walker(90))
 
 
+def test_a_walker_is_followed_through_the_shadows_of_clouds():
+    camera, across = Camera(1), np.linspace(0, 3, WIDTH)[:, None]
+
+    def cloudy(t):
+        light = 1 - 0.45 / (1 + np.exp(-25 * np.sin(across - t / 5)))
+        return {"light": light, "things": [walker(7 * t)] if t > 1 else []}
+
+    assert shows(camera.film(40, cloudy)[-1], walker(280))
+    assert len(camera.tracks) == 1
+
+
 def test_another_view_altogether_is_learned_afresh(camera):
     camera.film(2)
     other = 255 - ground(1) + texture(2, 40, 60)

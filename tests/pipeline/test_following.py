@@ -103,6 +103,12 @@ def test_a_long_stay_costs_a_few_crops_and_is_one_visit(gate):
     assert len(gate.ended) == 1
 
 
+def test_a_thing_is_cropped_again_as_soon_as_it_is_all_in_the_picture(gate):
+    gate.film([], *[[walker(-4)]] * 5)
+    assert not gate.film([walker(-4)]).found[0].encoded
+    assert gate.film([walker(4)]).found[0].encoded
+
+
 def test_a_lesson_renames_a_track_and_a_background_class_ends_it(gate, snapshots):
     gate.arrive()
     for name in ("guard", "flag"):

@@ -14,7 +14,13 @@ import typer
 from egzsl_daemon.cli.app import app
 from egzsl_daemon.messages.commands import Command
 from egzsl_daemon.messages.labels import parse_command
-from egzsl_daemon.messages.outputs import LabelEvent, ModelEvent, Prediction
+from egzsl_daemon.messages.outputs import (
+    LabelEvent,
+    ModelEvent,
+    ObjectAnswer,
+    ObjectEvent,
+    Prediction,
+)
 from support.pictures import photo
 from support.rig import until
 
@@ -51,6 +57,13 @@ def test_the_sample_messages_are_the_real_ones():
         assert msgspec.json.decode(again) == msgspec.json.decode(sample)
     commands = re.findall(r'`(\{"op".*?\})`', MESSAGES)
     assert {type(parse_command(each.encode())) for each in commands} == set(get_args(Command))
+
+
+def test_the_sample_objects_are_the_real_ones():
+    samples = re.findall(r"```json\n(.*?)```", (ROOT / "docs/objects.md").read_text(), re.S)
+    for sample, shape in zip(samples, (list[ObjectAnswer], ObjectEvent), strict=True):
+        again = msgspec.json.encode(msgspec.json.decode(sample, type=shape))
+        assert msgspec.json.decode(again) == msgspec.json.decode(sample)
 
 
 def test_every_option_of_run_is_documented_and_has_its_variable():

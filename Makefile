@@ -1,5 +1,5 @@
-# Each target does its own set-up, and needs only Python 3.11 or later.
-PYTHON ?= python3
+# Each target does its own set-up. It uses Python 3.14, since onnxruntime has no build for 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Modules are compiled when first imported, rather than all of torch at install.
 unexport PYTHONDONTWRITEBYTECODE
@@ -18,11 +18,13 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Apache Kafka on localhost:9092, until Ctrl-C. It needs Java 17 and Maven.
+# Apache Kafka on localhost:9092, until Ctrl-C. It needs Java 25 and Maven.
 broker:
 	$(PYTHON) tests/support/broker.py
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+.venv/installed: .venv/pyvenv.cfg pyproject.toml
 	$(BIN)/pip install --no-compile --editable '.[dev]'
 	touch $@

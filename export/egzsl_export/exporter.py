@@ -35,7 +35,7 @@ _REFERENCE_TEXTS = [
 def write_folder(source: Source, target: Path) -> ModelFolder:
     image, text = read_towers(source)
     with layout.staged(target) as stage:
-        source.tokenizer.save(str(stage / layout.TOKENIZER), pretty=False)
+        source.tokenizer.save(stage / layout.TOKENIZER, pretty=False)
         say("Computing reference vectors with open_clip")
         reference = _reference(source, image.size, stage)
         (stage / layout.REFERENCE).write_bytes(save(vars(reference)))

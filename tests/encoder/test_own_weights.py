@@ -77,7 +77,7 @@ def test_a_tokenizer_in_the_folder_spares_the_download(folder):
     (folder / CONFIG).write_text(json.dumps(config))
     Tokenizer(WordLevel({"?": 0, "van": 7}, "?")).save(str(folder / "tokenizer.json"))
 
-    assert load(folder).tokenizer.encode("van!").ids == [7]
+    assert load(folder).tokenizer.compile().encode("van!").ids == [7]
 
 
 def test_a_pickle_that_would_run_code_is_refused(folder, tmp_path, monkeypatch):

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import open_clip
 import pytest
 import tokenizers
@@ -21,9 +24,17 @@ TEXTS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def clip(tiny_model):
-    return Tokenizer(tiny_model)
+@pytest.fixture(scope="module", params=["as exported", "as release 0.1.0 wrote it"])
+def clip(request, tiny_model, tmp_path_factory):
+    if request.param == "as exported":
+        return Tokenizer(tiny_model)
+    # The released file's settings are kept here, and its large vocabulary is open_clip's.
+    released = json.loads(Path(__file__).with_name("released_tokenizer.json").read_text())
+    original = open_clip.SimpleTokenizer()
+    released["model"] |= {"vocab": original.encoder, "merges": list(original.bpe_ranks)}
+    folder = tmp_path_factory.mktemp("released")
+    (folder / TOKENIZER).write_text(json.dumps(released))
+    return Tokenizer(folder)
 
 
 def with_examples(test):
@@ -42,8 +53,8 @@ def test_clip_tokens_are_open_clips(clip, text):
 def test_siglip_tokens_are_those_of_open_clips_cleaning_and_the_published_tokenizer(tmp_path):
     built = build_tokenizer({"hf_tokenizer_name": SIGLIP, "context_length": 64})
     built.save(str(tmp_path / TOKENIZER), pretty=False)
-    published = tokenizers.Tokenizer.from_pretrained(SIGLIP)
-    published.enable_truncation(64)
-    expected = [published.encode(get_clean_fn("canonicalize")(text)).ids for text in TEXTS]
+    published = tokenizers.Tokenizer.from_pretrained(SIGLIP).compile()
+    cleaned, cut = map(get_clean_fn("canonicalize"), TEXTS), tokenizers.Truncation(max_length=64)
+    expected = [published.encode(text, truncation=cut).ids for text in cleaned]
     assert Tokenizer(tmp_path)(TEXTS) == expected
     assert pad_id(built) == published.token_to_id("<pad>")

@@ -116,7 +116,7 @@ def main():
     parser.add_argument("--data", help="keep the topics in this folder, not a temporary one")
     options = parser.parse_args()
     if missing := missing_programs():
-        parser.exit(1, f"Install {' and '.join(missing)} first: Kafka needs Java 17 and Maven.\n")
+        parser.exit(1, f"Install {' and '.join(missing)} first: Kafka needs Java 25 and Maven.\n")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         contextlib.suppress(KeyboardInterrupt),

@@ -251,7 +251,7 @@ class Rig:
 
 def require_java():
     if missing := missing_programs():
-        pytest.skip(f"Apache Kafka needs Java 17 and Maven, and {missing[0]} is not installed")
+        pytest.skip(f"Apache Kafka needs Java 25 and Maven, and {missing[0]} is not installed")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from egzsl_daemon.encoder.folder import TOKENIZER
 
 class Tokenizer:
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER))
+        self._tokenizer = tokenizers.Tokenizer.from_file(folder / TOKENIZER).compile()
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
         """Ids with their special tokens, cut to the context length and not padded."""

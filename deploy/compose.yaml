@@ -26,7 +26,7 @@ x-site: &site
 services:
   kafka:
     <<: *service
-    image: apache/kafka:4.2.0
+    image: apache/kafka:4.4.0
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
     healthcheck:

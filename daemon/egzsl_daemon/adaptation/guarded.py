@@ -72,7 +72,7 @@ class GuardedEvolution:
         before, steps, kept = self.correction, 0, 0
         usable = np.flatnonzero(answers.known & ~answers.overruled)
         for start in range(0, len(usable), CHUNK):
-            rows = usable[start : start + CHUNK]
+            rows = usable[start : start + CHUNK].tolist()
             count = self._replay.offer(x[rows], [cameras[i] for i in rows], partition, self._parked)
             kept += count
             self._since_fit += count

@@ -92,7 +92,7 @@ class PaperEvolution:
         self._base = base
 
     def export_shard(self, partition: int) -> Shard:
-        arrays = self._state | {
+        arrays: dict[str, np.ndarray] = self._state | {
             "steps": np.array([self._steps]),
             "waiting": self._waiting.get(partition, self._base.weights[:0]),
         }

@@ -49,8 +49,8 @@ class StreamStatistics:
 
         relevance = 1 if shots.counts.all() else name_relevance(names, covariance, config)
         coverage = class_coverage(frozen, lagging, config)
-        balancing = np.where(shots.counts, config.shot_balancing, config.name_balancing)
-        balancing = np.asarray(balancing * relevance * coverage, np.float32)
+        by_class = np.where(shots.counts, config.shot_balancing, config.name_balancing)
+        balancing = np.asarray(by_class * relevance * coverage, np.float32)
 
         whitened = unit((x - x.mean(axis=0)) @ whitening(covariance, config.scene_ridge * variance))
         votes = scene_votes(whitened, config)

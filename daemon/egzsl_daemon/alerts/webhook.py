@@ -33,7 +33,7 @@ class Webhook(Receiver):
         )
         try:
             self._client.build_request("POST", self._url)
-        except (httpx.InvalidURL, ValueError):
+        except httpx.InvalidURL, ValueError:
             raise UserError("the url is not a valid address") from None
 
     def send(self, alert: Alert, picture: bytes | None) -> None:

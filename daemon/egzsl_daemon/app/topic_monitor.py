@@ -49,7 +49,7 @@ class TopicMonitor(Worker):
         ours, kind = topic is not self._topics.frames, f"topic {topic.name}"
         try:
             facts = self._topic_admin.provide(topic) if ours else self._describe_frames()
-        except (UnreachableError, UnsupportedBrokerError):
+        except UnreachableError, UnsupportedBrokerError:
             raise
         except UnavailableError as error:
             # Cameras may well start after the daemon, which is ready for them meanwhile.

@@ -54,7 +54,7 @@ def _follow(
         while True:
             try:
                 messages, waiting = reader.poll(500, 0.2), False
-            except (admin.MissingGrantError, admin.UnsupportedBrokerError):
+            except admin.MissingGrantError, admin.UnsupportedBrokerError:
                 raise
             except admin.UnavailableError as error:
                 if not waiting:

@@ -60,7 +60,7 @@ def json_values(messages: list[Message], shape: type[Value]) -> Iterator[Value]:
     for message in messages:
         try:
             value = msgspec.json.decode(message.value() or b"", type=shape)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
             continue
         yield value
 

@@ -89,7 +89,7 @@ class Geometry:
 
     @cached_property
     def white_means(self) -> Floats:
-        return (self.shot_means - self.centre) @ self.whiten
+        return np.asarray((self.shot_means - self.centre) @ self.whiten)
 
 
 def fit_experts(names: Names, shots: Sums) -> tuple[Experts, Geometry]:

@@ -72,7 +72,7 @@ class Names:
         return cls(unit(vectors), text.encode(generic), text.logit_scale)
 
     def logits(self, x: Floats) -> Floats:
-        return x @ self.vectors.T * np.float32(self.scale)
+        return np.asarray(x @ self.vectors.T * np.float32(self.scale))
 
     def lead(self, x: Floats) -> Floats:
         """In logits, how much better the names together fit each picture than generic words do."""

@@ -48,7 +48,7 @@ class Statistics:
 
     @property
     def covariance(self) -> Floats:
-        return self.products / np.float32(self.count) - np.outer(self.mean, self.mean)
+        return self.products / np.float32(self.count) - self.mean[:, None] * self.mean
 
 
 class _Recording(Operators):

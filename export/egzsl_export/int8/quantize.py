@@ -38,7 +38,7 @@ class _Grid:
 
     def into(self, layer: Linear, seen: Statistics, kind: Input) -> Int8Linear:
         exact = layer.weight * self.step
-        levels, step = round_weights(exact, seen.covariance / np.outer(self.step, self.step))
+        levels, step = round_weights(exact, seen.covariance / (self.step[:, None] * self.step))
         weight = (levels * step).T
         # The mean input keeps its exact output.
         mean_output = layer.bias + layer.weight @ seen.mean

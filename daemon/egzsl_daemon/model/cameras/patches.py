@@ -81,7 +81,7 @@ def inside_bars(width: int, height: int, size: int, grid: int) -> Mask:
         return np.asarray(np.diff(np.clip(edges, start, start + length)) / edges[1], np.float32)
 
     shares = np.outer(covered(height), covered(width))
-    return np.asarray(shares >= min(0.5, shares.max()))
+    return np.asarray(shares >= min(0.5, float(shares.max())))
 
 
 class PatchBank:

@@ -41,4 +41,4 @@ def plan_sessions(training_set: TrainingSet, method: str) -> Iterator[Plan]:
         seed.update(content)
         digest.update(content + training_set.embeddings[rows].tobytes())
         yield Plan(digest.hexdigest()[:32], int(seed.hexdigest()[:15], 16), rows, order[:start])
-        start = end
+        start = int(end)

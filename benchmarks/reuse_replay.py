@@ -61,7 +61,7 @@ class RememberingEncoder(ImageEncoder):
         keys = list(map(_key, pixels))
         found = self._store.get(keys) | {k: self._borrowed[k] for k in keys if k in self._borrowed}
         if missing := [row for row, key in enumerate(keys) if key not in found]:
-            packed = map(_packed, *super().encode_with_patches(pixels[missing]))
+            packed = map(_packed, *super().encode_with_patches(pixels[missing]), strict=True)
             self._store.put(fresh := dict(zip((keys[row] for row in missing), packed, strict=True)))
             found |= fresh
         vectors, tokens = zip(*(msgspec.msgpack.decode(found[key]) for key in keys), strict=True)

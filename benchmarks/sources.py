@@ -54,7 +54,7 @@ def film(video, key_seconds):
         pixels = np.asarray(picture.resize(SIZE)) + noise[y : y + 1080, x : x + 1920]
         return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
 
-    frames = map(noisy, range(RATE * FILM_SECONDS), pictures)
+    frames = map(noisy, range(RATE * FILM_SECONDS), pictures, strict=False)
     settings = f"keyint={RATE * key_seconds}:scenecut=0:bitrate=4000:vbv-maxrate=4000"
     settings += ":vbv-bufsize=4000:sliced-threads=0"
     return encoded(frames, RATE, preset="veryfast", profile="main", x264_params=settings)

@@ -118,7 +118,9 @@ def _activation(module: Any) -> Activation:
 
 
 def _split(weight: Any, bias: Any, parts: int) -> list[Linear]:
-    return list(map(Linear, np.split(_array(weight), parts), np.split(_array(bias), parts)))
+    return list(
+        map(Linear, np.split(_array(weight), parts), np.split(_array(bias), parts), strict=True)
+    )
 
 
 def _linear(module: Any) -> Linear:

@@ -33,7 +33,7 @@ class Alert(msgspec.Struct, kw_only=True):
     frame: FrameRef | None = None
     count: int = 1
     """Above 1 it is a summary, which shows the newest of that many alerts."""
-    earlier: list["Alert"] = []
+    earlier: list[Alert] = []
 
     @property
     def what(self) -> str:

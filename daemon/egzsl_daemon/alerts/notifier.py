@@ -71,7 +71,7 @@ class Notifier(Worker):
         self._checked_against: object = None
         self._unmet: set[str] = set()
 
-    def serve_in(self, daemon: "Daemon") -> None:
+    def serve_in(self, daemon: Daemon) -> None:
         """Show the receivers' troubles in its status, and check the rules against its lessons."""
         self._daemon = daemon
         for sender in self._senders:

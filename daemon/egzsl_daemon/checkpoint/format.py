@@ -75,7 +75,7 @@ class Checkpoint:
     weights: dict[str, np.ndarray]
     """The EMA and taught weights, for inspection. A restart solves for them from the shards."""
 
-    def only(self, partition: int) -> "Checkpoint":
+    def only(self, partition: int) -> Checkpoint:
         states = {partition: self.header.partitions[partition]}
         shards = {partition: self.shards[partition]} if partition in self.shards else {}
         return Checkpoint(msgspec.structs.replace(self.header, partitions=states), shards, {})
@@ -90,7 +90,7 @@ class Checkpoint:
         return safetensors.numpy.save(tensors, metadata | {"crc32": _checksum(metadata, tensors)})
 
     @classmethod
-    def from_bytes(cls, data: bytes, source: object) -> "Checkpoint":
+    def from_bytes(cls, data: bytes, source: object) -> Checkpoint:
         try:
             # The library reads metadata from files only. It follows an eight-byte length.
             length = int.from_bytes(data[:8], "little")

@@ -24,21 +24,19 @@ cameras = typer.Typer(help="List the cameras, or give one regions, class limits 
 
 @cameras.callback(invoke_without_command=True)
 @using(options.daemon_options)
-def _by_default(daemon: "StatusClient", context: typer.Context, json: options.Json = False) -> None:
+def _by_default(daemon: StatusClient, context: typer.Context, json: options.Json = False) -> None:
     if context.invoked_subcommand is None:
         _list(daemon, context, json)
 
 
 @cameras.command("list")
 @using(options.daemon_options)
-def list_cameras(
-    daemon: "StatusClient", context: typer.Context, json: options.Json = False
-) -> None:
+def list_cameras(daemon: StatusClient, context: typer.Context, json: options.Json = False) -> None:
     """List a running daemon's cameras, and those in --config, with their health and set-ups."""
     _list(daemon, context, json)
 
 
-def _list(daemon: "StatusClient", context: typer.Context, json: bool) -> None:
+def _list(daemon: StatusClient, context: typer.Context, json: bool) -> None:
     from egzsl_daemon.clients.camera_health import camera_reports
     from egzsl_daemon.monitoring.status import CAMERAS_LISTED
 
@@ -65,7 +63,7 @@ def _list(daemon: "StatusClient", context: typer.Context, json: bool) -> None:
     return print_table(("Camera", "Health", "Label", "Last frame", "Set-up"), rows)
 
 
-def _summary(setup: "CameraSetup") -> str:
+def _summary(setup: CameraSetup) -> str:
     """What differs from the defaults."""
     default, classes = type(setup)(setup.camera), setup.classes or ()
     only = ", ".join(classes) if len(classes) <= NAMES_SHOWN else count(len(classes), "class")
@@ -84,7 +82,7 @@ def _summary(setup: "CameraSetup") -> str:
 @cameras.command("set")
 @using(options.client_options)
 def set_camera(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     camera: Annotated[str, typer.Argument(help="The camera's name.")],
     only: Annotated[
         str | None, typer.Option(help="The only classes that it may answer.", metavar="A,B,C")

@@ -76,7 +76,7 @@ def _pictures_at(path: Path) -> list[Path]:
     return pictures
 
 
-def _in_words(answer: "Prediction | RegionAnswer") -> str:
+def _in_words(answer: Prediction | RegionAnswer) -> str:
     if answer.label is not None:
         words = f"{answer.label} ({answer.score:.0%})"
     elif answer.status == "unknown" and answer.top:

@@ -153,7 +153,7 @@ def stream(
 
 def _prepare(
     data: Path, model: str | None, device: Device, head: Head, config: ios.IosConfig | None = None
-) -> tuple["Dataset", "Trainer"]:
+) -> tuple[Dataset, Trainer]:
     from egzsl_daemon.encoder.models import resolve_model
     from egzsl_daemon.encoder.text import TextEncoder
     from egzsl_daemon.evaluation.dataset import Dataset
@@ -179,7 +179,7 @@ def _prepare(
     return dataset, lambda training_set, previous: teach(training_set, text, head, previous, config)
 
 
-def _plot(path: Path | None, title: str) -> "Plot | None":
+def _plot(path: Path | None, title: str) -> Plot | None:
     from egzsl_daemon.evaluation.plots import Plot
 
     return Plot(path, printable(title)) if path else None

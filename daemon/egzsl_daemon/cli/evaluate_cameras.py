@@ -116,7 +116,7 @@ def _print_summary(protocol: str, by_set: Mapping[str, object]) -> None:
     say()
 
 
-def _print_confusion(name: str, states: "States") -> None:
+def _print_confusion(name: str, states: States) -> None:
     """The columns are numbered like the rows. With too many, each row lists its own mistakes."""
     classes = states.classes
     answered = {label for row in classes.values() for label in row.confusion}
@@ -137,7 +137,7 @@ def _print_confusion(name: str, states: "States") -> None:
     say()
 
 
-def _print_catches(novelty: Mapping[str, "Novelty"]) -> None:
+def _print_catches(novelty: Mapping[str, Novelty]) -> None:
     rows = [
         (name, each.usual, label, figure(share))
         for name, each in novelty.items()

@@ -46,7 +46,7 @@ def export(
         raise UserError(f"The check failed: {'; '.join(checked.faults)}.")
 
 
-def _write(model: str, target: Path) -> "ModelFolder":
+def _write(model: str, target: Path) -> ModelFolder:
     from egzsl_daemon.encoder.folder import MANIFEST, ModelFolder
     from egzsl_daemon.encoder.models import resolve_model
     from egzsl_daemon.encoder.own_weights import CONFIG
@@ -73,7 +73,7 @@ def _write(model: str, target: Path) -> "ModelFolder":
         return present
 
 
-def _rows(exported: "ModelFolder", checked: "Check | None") -> list[tuple[str, str]]:
+def _rows(exported: ModelFolder, checked: Check | None) -> list[tuple[str, str]]:
     manifest, grid = exported.manifest, exported.manifest.patch_grid
     graphs = ", ".join(f"{precision} {cosine:.4f}" for precision, cosine in manifest.parity.items())
     rows = [

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -14,7 +14,6 @@ from egzsl_daemon.errors import UserError
 from egzsl_daemon.text import class_key, class_name, read_text
 
 Setting = str | int | float | bool
-Entry = TypeVar("Entry")
 
 TABLES = ("cameras", "receivers", "alerts")
 """The parts of the config file that are no options. Each holds named entries."""
@@ -43,7 +42,7 @@ def read_config(path: Path, known: Collection[str]) -> dict[str, Setting]:
     return settings
 
 
-def read_table(path: Path | None, table: str, shape: type[Entry]) -> dict[str, Entry]:
+def read_table[Entry](path: Path | None, table: str, shape: type[Entry]) -> dict[str, Entry]:
     """The entries such as [cameras.gate], by name. `shape` is a struct with kebab-case keys."""
     found = _read_toml(path).get(table, {}) if path else {}
     if not isinstance(found, dict) or not all(isinstance(each, dict) for each in found.values()):

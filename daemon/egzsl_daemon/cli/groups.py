@@ -23,13 +23,13 @@ def lists(group: typer.Typer, listing: Callable[..., None]) -> None:
     @group.callback(invoke_without_command=True)
     @using(options.daemon_options)
     def by_default(
-        daemon: "StatusClient", context: typer.Context, json: options.Json = False
+        daemon: StatusClient, context: typer.Context, json: options.Json = False
     ) -> None:
         if context.invoked_subcommand is None:
             listing(daemon, json)
 
 
-def send(kafka: "KafkaConfig", timeout: float, **command: Any) -> None:
+def send(kafka: KafkaConfig, timeout: float, **command: Any) -> None:
     import msgspec
 
     from egzsl_daemon.clients.labels import LabelsClient

@@ -80,7 +80,7 @@ def history(
         warn(_why_nothing(index, query))
 
 
-def _newest(index: "History", query: "Query", limit: int) -> list["Interval"]:
+def _newest(index: History, query: Query, limit: int) -> list[Interval]:
     found = index.intervals(query, limit + 1)
     if len(found) > limit:
         warn(f"These are the newest {limit:,}. Raise --limit, or narrow the question.")
@@ -103,7 +103,7 @@ def _range(at: str | None, since: str | None, until: str | None) -> tuple[int, i
     return first, last
 
 
-def _catch_up(site: Site, folder: Path, index: "History") -> None:
+def _catch_up(site: Site, folder: Path, index: History) -> None:
     """Read the topics on into the index, unless a daemon on this machine is keeping it."""
     import sqlite3
 
@@ -137,7 +137,7 @@ def _catch_up(site: Site, folder: Path, index: "History") -> None:
         warn(f"The index last caught up with the topics at {local_time(fresh / 1000)}.")
 
 
-def _save_picture(site: Site, folder: Path, index: "History", query: "Query", to: Path) -> None:
+def _save_picture(site: Site, folder: Path, index: History, query: Query, to: Path) -> None:
     from egzsl_daemon.history.pictures import Pictures
 
     site.require_broker()
@@ -154,7 +154,7 @@ def _save_picture(site: Site, folder: Path, index: "History", query: "Query", to
     raise UserError("there is no picture of that time; the topic may no longer hold it")
 
 
-def _why_nothing(index: "History", query: "Query") -> str:
+def _why_nothing(index: History, query: Query) -> str:
     cameras = index.cameras()
     if not cameras:
         return "There is no history yet. It begins with a camera's first event."

@@ -26,7 +26,7 @@ Shot = Annotated[
 ]
 
 
-def _shot_id(kafka: "KafkaConfig", shot: str) -> str:
+def _shot_id(kafka: KafkaConfig, shot: str) -> str:
     from egzsl_daemon.clients.lesson_folder import id_of
     from egzsl_daemon.kafka.admin import TopicAdmin
     from egzsl_daemon.media.files import read_to_fit
@@ -41,7 +41,7 @@ def _shot_id(kafka: "KafkaConfig", shot: str) -> str:
     return id_of(Path(shot), image)
 
 
-def list_classes(daemon: "StatusClient", json: options.Json = False) -> None:
+def list_classes(daemon: StatusClient, json: options.Json = False) -> None:
     """List the classes that a running daemon serves."""
     status = daemon.fetch()
     if json:
@@ -59,7 +59,7 @@ lists(classes, list_classes)
 @classes.command()
 @using(options.client_options)
 def export(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     classes: options.Classes = None,
     classes_file: options.ClassesFile = None,
@@ -75,14 +75,14 @@ def export(
     sizes = len(lesson.classes), len(lesson.shots), len(lesson.cameras)
     if json:
         return print_json(dict(zip(("classes", "shots", "setups"), sizes, strict=True)))
-    names, shots, setups = map(count, sizes, ("class", "shot", "camera set-up"))
+    names, shots, setups = map(count, sizes, ("class", "shot", "camera set-up"), strict=True)
     return say(f"Wrote {names}, {shots} and {setups} to {folder}.")
 
 
 @classes.command()
 @using(options.client_options)
 def rename(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     name: ClassName,
     to: Annotated[str, typer.Argument(help="Its new name.")],
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
@@ -94,7 +94,7 @@ def rename(
 @classes.command()
 @using(options.client_options)
 def forget(
-    kafka: "KafkaConfig", name: ClassName, timeout: options.Timeout = options.DEFAULT_TIMEOUT
+    kafka: KafkaConfig, name: ClassName, timeout: options.Timeout = options.DEFAULT_TIMEOUT
 ) -> None:
     """Forget a class and erase its shots. This cannot be undone."""
     send(kafka, timeout, op="forget", **{"class": name})
@@ -103,7 +103,7 @@ def forget(
 @classes.command()
 @using(options.client_options)
 def remove(
-    kafka: "KafkaConfig", shot: Shot, timeout: options.Timeout = options.DEFAULT_TIMEOUT
+    kafka: KafkaConfig, shot: Shot, timeout: options.Timeout = options.DEFAULT_TIMEOUT
 ) -> None:
     """Remove and erase one shot."""
     send(kafka, timeout, op="remove", shot=_shot_id(kafka, shot))
@@ -112,7 +112,7 @@ def remove(
 @classes.command()
 @using(options.client_options)
 def relabel(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     shot: Shot,
     to: ClassName,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
@@ -124,7 +124,7 @@ def relabel(
 @classes.command()
 @using(options.client_options)
 def undo(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     session: Annotated[int | None, typer.Argument(help="Its number. Default: the latest.")] = None,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> None:
@@ -132,7 +132,7 @@ def undo(
     send(kafka, timeout, op="undo", session=session)
 
 
-def list_checkpoints(daemon: "StatusClient", json: options.Json = False) -> None:
+def list_checkpoints(daemon: StatusClient, json: options.Json = False) -> None:
     """List a running daemon's checkpoints, oldest first."""
     ids = daemon.fetch().checkpoints
     if json:
@@ -146,7 +146,7 @@ lists(checkpoints, list_checkpoints)
 @checkpoints.command()
 @using(options.client_options)
 def rollback(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     checkpoint: Annotated[
         str, typer.Argument(help="A checkpoint's id, or 'none' for no evolution.")
     ],
@@ -162,13 +162,13 @@ def rollback(
 
 @evolution.command()
 @using(options.client_options)
-def pause(kafka: "KafkaConfig", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
+def pause(kafka: KafkaConfig, timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
     """Stop learning from frames. What has been learned stays in use."""
     send(kafka, timeout, op="pause")
 
 
 @evolution.command()
 @using(options.client_options)
-def resume(kafka: "KafkaConfig", timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
+def resume(kafka: KafkaConfig, timeout: options.Timeout = options.DEFAULT_TIMEOUT) -> None:
     """Go on learning from frames."""
     send(kafka, timeout, op="resume")

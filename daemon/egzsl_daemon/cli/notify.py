@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 class _Route(NamedTuple):
     name: str
-    config: "ReceiverConfig"
-    receiver: "Receiver"
-    rules: dict[str, "Rule"]
+    config: ReceiverConfig
+    receiver: Receiver
+    rules: dict[str, Rule]
 
 
 @options.using(site_options)
@@ -56,7 +56,7 @@ def notify(
     leave(0)
 
 
-def alert_worker(kafka: "KafkaConfig", config: Path | None) -> "Notifier | None":
+def alert_worker(kafka: KafkaConfig, config: Path | None) -> Notifier | None:
     """Not yet started. None if the file gives it nothing to do."""
     from egzsl_daemon.alerts.notifier import Notifier
     from egzsl_daemon.alerts.sender import Sender
@@ -66,7 +66,7 @@ def alert_worker(kafka: "KafkaConfig", config: Path | None) -> "Notifier | None"
     return Notifier([Sender(kafka, *route) for route in routes], rules) if routes else None
 
 
-def _read_routes(kafka: "KafkaConfig", path: Path | None) -> list[_Route]:
+def _read_routes(kafka: KafkaConfig, path: Path | None) -> list[_Route]:
     from egzsl_daemon.alerts.config import ReceiverConfig, Rule, listed
     from egzsl_daemon.alerts.notifier import make_receiver
 

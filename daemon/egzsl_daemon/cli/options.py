@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -109,7 +110,7 @@ def kafka_options(
         Path | None, _kafka("state-dir", "The daemon's, to find its embedded broker.", "DIR")
     ] = None,
     config: Config = None,
-) -> "KafkaConfig":
+) -> KafkaConfig:
     from egzsl_daemon.kafka.cluster import Cluster
     from egzsl_daemon.kafka.config import KafkaConfig
     from egzsl_daemon.kafka.properties import read_properties
@@ -130,7 +131,7 @@ def kafka_options(
 
 
 @functools.wraps(kafka_options)
-def client_options(**values: Any) -> "KafkaConfig":
+def client_options(**values: Any) -> KafkaConfig:
     if values["brokers"] != "embedded":
         return kafka_options(**values)
     from egzsl_daemon.kafka.topics import default_group
@@ -154,7 +155,7 @@ def daemon_options(
         Path | None, setting("state-dir", "Read the token from the daemon's state folder.", "DIR")
     ] = None,
     config: Config = None,
-) -> "StatusClient":
+) -> StatusClient:
     from egzsl_daemon.clients.status import StatusClient
 
     if token is None and state_dir is not None:
@@ -168,10 +169,12 @@ def using(shared: Callable[..., object]) -> Callable[[Callable[..., None]], Call
 
     An option that the command has too goes to both, and has the command's own help.
     """
+    # Some annotations name types that are imported only for type checking, to keep `--help` quick.
+    signature = functools.partial(inspect.signature, annotation_format=Format.FORWARDREF)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        theirs = inspect.signature(shared).parameters
-        own = dict(list(inspect.signature(command).parameters.items())[1:])
+        theirs = signature(shared).parameters
+        own = dict(list(signature(command).parameters.items())[1:])
 
         @functools.wraps(command)
         def run(**values: Any) -> None:

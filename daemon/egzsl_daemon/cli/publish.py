@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @options.using(options.client_options)
 def publish(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     context: typer.Context,
     source: Annotated[
         list[str] | None,
@@ -116,7 +116,7 @@ def _name(given: str | None, default: str) -> str:
 
 
 def _publish_cameras(
-    kafka: "KafkaConfig", cameras: dict[str, LiveSource], json: bool, *, attended: bool
+    kafka: KafkaConfig, cameras: dict[str, LiveSource], json: bool, *, attended: bool
 ) -> None:
     from egzsl_daemon.clients.live.publisher import Publisher
     from egzsl_daemon.clients.sender import Sender
@@ -141,8 +141,8 @@ def _publish_cameras(
 
 
 def _publish_files(
-    kafka: "KafkaConfig",
-    opened: "FrameSource",
+    kafka: KafkaConfig,
+    opened: FrameSource,
     camera: str,
     fps: float | None,
     loop: bool,

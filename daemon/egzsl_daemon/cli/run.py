@@ -27,7 +27,7 @@ MOST_DAYS = 36_500
 
 @using(options.kafka_options)
 def run(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     context: typer.Context,
     classes: options.Classes = None,
     classes_file: options.ClassesFile = None,
@@ -122,7 +122,7 @@ def run(
     leave(0)
 
 
-def open_daemon(settings: "Settings") -> "Daemon":
+def open_daemon(settings: Settings) -> Daemon:
     """A daemon that answers over HTTP and has yet to load its model."""
     from egzsl_daemon.app.daemon import Daemon
     from egzsl_daemon.web.server import WebServer

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Site(NamedTuple):
-    kafka: "KafkaConfig"
+    kafka: KafkaConfig
     embedded: bool
     """The broker lives in the daemon, which may not be running."""
 

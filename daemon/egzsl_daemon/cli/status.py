@@ -14,7 +14,7 @@ NAMES_SHOWN = 12
 
 
 @options.using(options.daemon_options)
-def status(daemon: "StatusClient", json: options.Json = False) -> None:
+def status(daemon: StatusClient, json: options.Json = False) -> None:
     """Show a running daemon's classes, model, device and lag."""
     now = daemon.fetch()
     if json:
@@ -47,14 +47,14 @@ def status(daemon: "StatusClient", json: options.Json = False) -> None:
     return print_table(("", ""), rows)
 
 
-def _accuracies(cameras: dict[str, "CameraAccuracy"]) -> list[str]:
+def _accuracies(cameras: dict[str, CameraAccuracy]) -> list[str]:
     """The worst first."""
     ranked = sorted(cameras.items(), key=lambda each: (each[1].estimate is None, each[1].estimate))
     lines = [_accuracy(name or "(unnamed)", found) for name, found in ranked[:NAMES_SHOWN]]
     return lines or ["not measured; answer the spot checks on the console's Review page"]
 
 
-def _accuracy(name: str, found: "CameraAccuracy") -> str:
+def _accuracy(name: str, found: CameraAccuracy) -> str:
     checks = f"{found.right} of {count(found.checked, 'spot check')} right"
     if found.estimate is None:
         return f"{name}: too few checked to tell ({checks})"
@@ -62,7 +62,7 @@ def _accuracy(name: str, found: "CameraAccuracy") -> str:
     return f"{name}: {percent(found.estimate)}, likely {interval} ({checks})"
 
 
-def _fault(camera: "CameraStatus") -> str | None:
+def _fault(camera: CameraStatus) -> str | None:
     name = camera.name or "(unnamed)"
     if camera.status != "silent" and (camera.refused_at or 0) > camera.last_frame_at:
         return f"{name}: its last frame was refused: {camera.refusal}"

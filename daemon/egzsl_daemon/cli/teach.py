@@ -22,7 +22,7 @@ SHOWN = 5
 
 @options.using(options.client_options)
 def teach(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -113,7 +113,7 @@ def teach(
         raise UserError(f"{count(len(result['refused']), 'label')} could not be used")
 
 
-def _keep_own_setups(kafka: "KafkaConfig", plan: "LessonPlan") -> None:
+def _keep_own_setups(kafka: KafkaConfig, plan: LessonPlan) -> None:
     """Regions are drawn for one camera's view, and no undo would bring them back."""
     from egzsl_daemon.clients.taught import camera_setups
 
@@ -125,7 +125,7 @@ def _keep_own_setups(kafka: "KafkaConfig", plan: "LessonPlan") -> None:
 
 
 def _send(
-    kafka: "KafkaConfig", plan: "LessonPlan", timeout: float | None
+    kafka: KafkaConfig, plan: LessonPlan, timeout: float | None
 ) -> tuple[dict[str, Any], dict[int, str]]:
     from egzsl_daemon.clients.labels import LabelsClient
     from egzsl_daemon.clients.lesson_plan import send_label

@@ -67,7 +67,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     Console().print(table)
 
 
-def progress_bars() -> "Progress":
+def progress_bars() -> Progress:
     from rich import progress
     from rich.console import Console
 

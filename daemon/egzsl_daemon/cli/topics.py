@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @options.using(options.client_options)
 def topics(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     context: typer.Context,
     principal: Annotated[
         str, typer.Option(help="Whom the daemon signs in as.", metavar="NAME")

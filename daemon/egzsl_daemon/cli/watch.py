@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @options.using(options.client_options)
 def watch(
-    kafka: "KafkaConfig",
+    kafka: KafkaConfig,
     camera: Annotated[str | None, typer.Option(help="Only this camera.", metavar="NAME")] = None,
     events: Annotated[
         bool, typer.Option("--events", help="Settled labels, statuses, objects and the model.")
@@ -41,9 +41,7 @@ def watch(
                     say(f"{local_time(item['timestamp'] / 1000)}  {_describe(item)}")
 
 
-def _follow(
-    kafka: "KafkaConfig", topic: "Topic", backlog: bool
-) -> Generator[dict[str, Any], None, None]:
+def _follow(kafka: KafkaConfig, topic: Topic, backlog: bool) -> Generator[dict[str, Any]]:
     from egzsl_daemon.kafka import admin
     from egzsl_daemon.kafka.reader import json_values
 

@@ -63,7 +63,7 @@ class LessonFile(Strict, frozen=True, dict=True):
     shots: Annotated[tuple[ShotNote, ...], Meta(max_length=limits.SHOTS)] = ()
 
     @classmethod
-    def read(cls, folder: Path) -> "LessonFile":
+    def read(cls, folder: Path) -> LessonFile:
         """An empty one for a folder that is no export."""
         if not (path := folder / FILE).exists():
             return cls(1)

@@ -3,7 +3,6 @@
 from contextlib import closing
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
-from typing import TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -12,8 +11,6 @@ from egzsl_daemon.addresses import reachable
 from egzsl_daemon.errors import BadInputError, UserError
 from egzsl_daemon.messages.outputs import Prediction
 from egzsl_daemon.monitoring.status import Status
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class StatusClient:
     def _where(self) -> str:
         return f"{reachable(self.host)}:{self.port}"
 
-    def _ask(self, shape: type[Answer], path: str, body: bytes | None = None) -> Answer:
+    def _ask[Answer](self, shape: type[Answer], path: str, body: bytes | None = None) -> Answer:
         where = self._where
         method, timeout = ("GET", 10) if body is None else ("POST", 120)
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}

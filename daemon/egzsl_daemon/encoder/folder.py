@@ -119,7 +119,7 @@ class ModelFolder:
     def reference(self) -> Reference:
         return Reference(**load_file(self.path / REFERENCE))
 
-    def copy_to(self, target: Path) -> "ModelFolder":
+    def copy_to(self, target: Path) -> ModelFolder:
         with staged(target) as stage:
             for name in (*self.manifest.files, MANIFEST):
                 shutil.copyfile(self.path / name, stage / Path(name).name)

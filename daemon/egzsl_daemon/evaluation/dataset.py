@@ -55,7 +55,7 @@ class Dataset:
             raise UserError(f"{path} has no test rows")
         return cls(str(arrays["model"]), classes, *checked("train"), *checked("test"))
 
-    def only(self, kept: Indexes) -> "Dataset":
+    def only(self, kept: Indexes) -> Dataset:
         """With these classes alone. Test rows of the others stay, labelled -1."""
         index = np.full(len(self.classes), -1)
         index[kept] = np.arange(len(kept))

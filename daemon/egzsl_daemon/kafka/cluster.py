@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
@@ -16,7 +16,6 @@ EMBEDDED = "embedded"
 # A topic's max.message.bytes limits whole batches, and librdkafka does not split a refused one.
 BATCH_BYTES = 65_536
 
-Client = TypeVar("Client", Producer, Consumer, AdminClient)
 Properties = dict[str, Any]
 
 # librdkafka logs every failed connection. Callers report an outage once, with `last_error`.
@@ -81,7 +80,7 @@ class Cluster:
         common = {"group.id": group, "group.protocol": "classic", "auto.offset.reset": "earliest"}
         return self._client(Consumer, _CONSUMER, common | required)
 
-    def _client(
+    def _client[Client: (Producer, Consumer, AdminClient)](
         self, make: Callable[[Properties], Client], defaults: Properties, required: Properties
     ) -> Client:
         ours = {"bootstrap.servers": self.brokers, "logger": librdkafka_log, "error_cb": self._note}

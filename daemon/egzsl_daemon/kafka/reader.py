@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 from confluent_kafka import (
@@ -28,7 +27,6 @@ from egzsl_daemon.kafka.topics import Topic
 
 REFRESH_SECONDS = 2.0
 
-Value = TypeVar("Value")
 StartOffset = Callable[[str, int], int]
 """Where to begin, given the topic's id and a partition."""
 
@@ -54,7 +52,7 @@ def timestamp(message: Message) -> int:
     return message.timestamp()[1] if message.timestamp()[1] > 0 else int(time.time() * 1000)
 
 
-def json_values(messages: list[Message], shape: type[Value]) -> Iterator[Value]:
+def json_values[Value](messages: list[Message], shape: type[Value]) -> Iterator[Value]:
     """Records of another shape are someone else's, and are left out."""
 
     for message in messages:

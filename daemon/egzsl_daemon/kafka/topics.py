@@ -51,7 +51,7 @@ class Topics:
     state: Topic
 
     @classmethod
-    def named(cls, frames: str, **names: str | None) -> "Topics":
+    def named(cls, frames: str, **names: str | None) -> Topics:
         """Each topic is `frames` with a suffix, unless `names` sets it."""
 
         def name(role: str) -> str:

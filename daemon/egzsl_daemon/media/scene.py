@@ -52,7 +52,7 @@ class Scene:
             cells[touched(cells, box or (0, 0, 1, 1), ignored)] = 0
         return cls(cells)
 
-    def differs_from(self, other: "Scene", ignoring: Mask | None = None) -> bool:
+    def differs_from(self, other: Scene, ignoring: Mask | None = None) -> bool:
         if self.cells.shape != other.cells.shape:
             return True
         change = np.subtract(self.cells, other.cells, dtype=np.int32)

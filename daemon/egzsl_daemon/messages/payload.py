@@ -6,7 +6,7 @@ import math
 import re
 import struct
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,8 +16,6 @@ from egzsl_daemon import limits
 from egzsl_daemon.arrays import Floats
 from egzsl_daemon.errors import BadInputError
 from egzsl_daemon.text import bounded
-
-Body = TypeVar("Body")
 
 _NOT_NUMBERS = (b"NaN", b"Infinity")
 
@@ -63,7 +61,7 @@ def is_json(value: bytes) -> bool:
     return value[:256].removeprefix(codecs.BOM_UTF8).lstrip()[:1] in (b"{", b"[")
 
 
-def decode_json(value: bytes, decoder: msgspec.json.Decoder[Body]) -> Body:
+def decode_json[Body](value: bytes, decoder: msgspec.json.Decoder[Body]) -> Body:
     # A number costs two bytes on the wire and thirty-two in memory, so count before parsing.
     if len(value) > 2 * limits.JSON_VALUES and value.count(b",") > limits.JSON_VALUES:
         raise BadInputError(f"the JSON holds more than {limits.JSON_VALUES:,} values")

@@ -29,7 +29,7 @@ class Answers:
     by_camera: NDArray[np.object_]
     """A CameraAnswer where a camera's head answered, and None elsewhere."""
 
-    def select(self, rows: Indexes | Mask | slice | list[int]) -> "Answers":
+    def select(self, rows: Indexes | Mask | slice | list[int]) -> Answers:
         return Answers(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 

@@ -72,7 +72,7 @@ class BaseClassifier:
         shots = self.training_set.embeddings[self.training_set.labels == class_index]
         return bool((2 - 2 * (shots @ embedding) < SAME_SCENE * self.names.cosine_per_logit).any())
 
-    def with_head(self, head: FrameHead) -> "BaseClassifier":
+    def with_head(self, head: FrameHead) -> BaseClassifier:
         """The same lesson answered by another head, with unknowns and evolution as before."""
         return replace(self, head=head)
 

@@ -43,7 +43,7 @@ class Sums:
         np.add.at(sums, labels, x)
         return cls(origin, np.bincount(labels, minlength=classes).astype(np.float32), sums, x.T @ x)
 
-    def without(self, x: Floats, labels: Indexes) -> "Sums":
+    def without(self, x: Floats, labels: Indexes) -> Sums:
         part = self.of(x, labels, len(self.counts), self.origin)
         counts = self.counts - part.counts
         sums = (self.sums - part.sums) * (counts > 0)[:, None]
@@ -70,7 +70,7 @@ class Experts(NamedTuple):
     posterior_variance: Linear
     """A bonus for having few shots, so that well-taught classes do not crowd out new ones."""
 
-    def names_alone(self) -> "Experts":
+    def names_alone(self) -> Experts:
         return Experts(self.taught_names, self.bare_names, *(expert * 0 for expert in self[2:]))
 
 

@@ -52,7 +52,7 @@ class HeldOut:
     model: Linear
     """Fitted to `rest`, the shots outside the fold."""
 
-    def among(self, rows: Indexes) -> "HeldOut":
+    def among(self, rows: Indexes) -> HeldOut:
         """For a training set of which the fitted shots are these rows."""
         return HeldOut(Fold(rows[self.fold.rows], rows[self.fold.sample]), self.rest, self.model)
 

@@ -26,16 +26,16 @@ class Linear:
         logits += self.bias
         return logits
 
-    def __add__(self, other: "Linear") -> "Linear":
+    def __add__(self, other: Linear) -> Linear:
         return Linear(self.weights + other.weights, self.bias + other.bias)
 
-    def __sub__(self, other: "Linear") -> "Linear":
+    def __sub__(self, other: Linear) -> Linear:
         return Linear(self.weights - other.weights, self.bias - other.bias)
 
-    def __mul__(self, factor: float) -> "Linear":
+    def __mul__(self, factor: float) -> Linear:
         return Linear(self.weights * np.float32(factor), self.bias * np.float32(factor))
 
-    def by_class(self, factors: Floats) -> "Linear":
+    def by_class(self, factors: Floats) -> Linear:
         return Linear(self.weights * factors[:, None], self.bias * factors)
 
 

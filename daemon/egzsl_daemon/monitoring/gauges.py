@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from egzsl_daemon.monitoring.labels import UNNAMED_CAMERA, label_value
 from egzsl_daemon.monitoring.status import CameraAccuracy, CameraStatus, Status
-
-Facts = TypeVar("Facts")
 
 
 def _age(moment: float | None) -> float | None:
@@ -86,7 +83,7 @@ class Gauges(Collector):
         yield from _by_camera(_OF_SPOT_CHECKS, status.camera_accuracy)
 
 
-def _by_camera(
+def _by_camera[Facts](
     metrics: Mapping[str, tuple[str, Callable[[Facts], float | None]]], cameras: Mapping[str, Facts]
 ) -> Iterator[Metric]:
     labelled = {label_value(name) or UNNAMED_CAMERA: facts for name, facts in cameras.items()}

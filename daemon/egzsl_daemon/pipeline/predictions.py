@@ -82,7 +82,7 @@ def _ranked(batch: Batch) -> list[list[Ranked]]:
     )
     top_names = names[batch.answers.top].tolist()
     scores = batch.answers.scores.astype(np.float64).round(4).tolist()
-    tops = [list(map(Ranked, *pair)) for pair in zip(top_names, scores, strict=True)]
+    tops = [list(map(Ranked, *pair, strict=True)) for pair in zip(top_names, scores, strict=True)]
     if batch.allowed is not None:  # classes that a camera may not answer come last, if at all
         counts = np.take_along_axis(batch.allowed, batch.answers.top, axis=1).sum(axis=1)
         tops = [top[:count] for top, count in zip(tops, counts, strict=True)]

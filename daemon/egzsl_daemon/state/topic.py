@@ -1,7 +1,7 @@
 """The compacted state topic: a copy of the state that outlives any one box."""
 
 import logging
-from typing import Self, TypeVar
+from typing import Self
 from urllib.parse import quote
 
 import msgspec
@@ -12,8 +12,6 @@ from egzsl_daemon.messages.record import Record
 from egzsl_daemon.state.folder import FORMAT, check_format
 
 log = logging.getLogger(__name__)
-
-Body = TypeVar("Body")
 
 
 class _Envelope(msgspec.Struct):
@@ -59,7 +57,7 @@ class StateTopic:
         """For a kind without a slash."""
         return (message.key() or b"").split(b"/", 2)[2].decode(errors="replace")
 
-    def body(self, message: Message, shape: type[Body]) -> Body | None:
+    def body[Body](self, message: Message, shape: type[Body]) -> Body | None:
         """None for a tombstone, or for a damaged record."""
         if not (value := message.value()):
             return None

@@ -2,15 +2,13 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from egzsl_daemon.state.folder import DamagedError, set_aside
 from egzsl_daemon.state.key_value import KeyValueStore
 from egzsl_daemon.training.entries import Bookmark, Embedding, Entry, Position, Stream
-
-Item = TypeVar("Item")
 
 REPORTS_KEPT = 200
 
@@ -36,7 +34,7 @@ class LabelStore:
         """Grows with each change that could alter what is taught, or how far the log is read."""
 
     @classmethod
-    def open(cls, path: Path) -> "LabelStore":
+    def open(cls, path: Path) -> LabelStore:
         try:
             return cls(path)
         except DamagedError as error:
@@ -122,7 +120,7 @@ class LabelStore:
     def _put(self, kind: str, key: str, item: object) -> None:
         self._items.put(kind, key, msgspec.msgpack.encode(item))
 
-    def _load(self, kind: str, shape: type[Item]) -> dict[str, Item]:
+    def _load[Item](self, kind: str, shape: type[Item]) -> dict[str, Item]:
         decoder = msgspec.msgpack.Decoder(shape)
         try:
             return {key: decoder.decode(value) for key, value in self._items.saved(kind).items()}

@@ -21,7 +21,7 @@ class Change:
     """The description and the background flag, if it changed them."""
     shot: str | None = None
     """If it added or moved one, or said which camera took it."""
-    earlier: "Placement | None" = None
+    earlier: Placement | None = None
     """Where that shot goes if this is undone."""
     taken_from: str | None = None
     """The name of the class that a moved shot was in."""

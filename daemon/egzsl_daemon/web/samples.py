@@ -36,7 +36,7 @@ class Verdict(msgspec.Struct, frozen=True):
     """Over the padded square that the encoder saw."""
 
     @classmethod
-    def of(cls, batch: Batch, row: int) -> "Verdict":
+    def of(cls, batch: Batch, row: int) -> Verdict:
         classes, answers = batch.snapshot.classifier.base.training_set.classes, batch.answers
         ranking = zip(answers.top[row].tolist(), answers.scores[row].tolist(), strict=True)
         top = [Ranked(classes[index].name, round(score, 4)) for index, score in ranking if score]
@@ -104,7 +104,7 @@ class FrameSample:
     """None unless objects were looked for in its frame."""
 
     @classmethod
-    def of(cls, batch: Batch, row: int, with_patches: bool = False) -> "FrameSample":
+    def of(cls, batch: Batch, row: int, with_patches: bool = False) -> FrameSample:
         view = batch.views[row]
         job, classes = view.job, batch.snapshot.classifier.base.training_set.classes
         objects = batch.objects.get((job.partition, job.offset))
@@ -124,7 +124,7 @@ class FrameSample:
         )
 
     @classmethod
-    def of_object(cls, batch: Batch, job: Job, found: Found) -> "FrameSample":
+    def of_object(cls, batch: Batch, job: Job, found: Found) -> FrameSample:
         """This frame's crop, with the embedding and the answer that pool all of its track's."""
         view, answer = View(job, WHOLE, found.crop), found.answer
         rows = [view], found.x[None], None, found.answers, [answer.label], [answer.status]
@@ -136,12 +136,12 @@ class FrameSample:
         """The same for all frames of a track."""
         return (self.camera, self.object.track) if self.object else self.id
 
-    def cropped(self) -> "FrameSample":
+    def cropped(self) -> FrameSample:
         """With only its own part of the picture, at the size of a shot."""
         assert self.picture is not None
         return replace(self, picture=kept_picture(self.picture, self.box), box=None)
 
-    def as_spot_check(self) -> "FrameSample":
+    def as_spot_check(self) -> FrameSample:
         """Under an id of its own: a reply counts only if the frame was asked about at random."""
         return replace(self, id=f"check-{self.id}", spot_check=True)
 

@@ -28,10 +28,10 @@ class Statistics:
     high: Floats
 
     @classmethod
-    def of(cls, x: Floats) -> "Statistics":
+    def of(cls, x: Floats) -> Statistics:
         return cls(len(x), x.sum(axis=0), x.T @ x, x.min(axis=0), x.max(axis=0))
 
-    def add(self, other: "Statistics") -> None:
+    def add(self, other: Statistics) -> None:
         self.count += other.count
         self.total += other.total
         self.products += other.products

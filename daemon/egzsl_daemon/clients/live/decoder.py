@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import av
 from av.video.codeccontext import VideoCodecContext
@@ -10,7 +9,7 @@ from av.video.stream import VideoStream
 
 from egzsl_daemon.media.video import to_jpeg
 
-VideoPacket: TypeAlias = "av.Packet[VideoStream]"
+type VideoPacket = av.Packet[VideoStream]
 Packets = Sequence[VideoPacket]
 
 MOST_PACKETS = 300

@@ -13,7 +13,7 @@ from egzsl_daemon.model.training_set import TrainingSet
 
 class CameraHeads:
     def __init__(
-        self, training_set: TrainingSet, names: Names, previous: "CameraHeads | None"
+        self, training_set: TrainingSet, names: Names, previous: CameraHeads | None
     ) -> None:
         """A head whose shots and classes are as in `previous` is not fitted again."""
         shots = shots_by_camera(training_set, names.cosine_per_logit)

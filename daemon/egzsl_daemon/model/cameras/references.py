@@ -22,7 +22,7 @@ class References:
         classmates = others & (labels[:, None] == labels[chosen])
         held_out = [each[rest] for each, rest in zip(distances, others, strict=True)]
         windows = [shot.window() if centred else None for shot in shots]
-        self.foregrounds = np.stack(list(map(foreground, tokens, held_out, windows)))
+        self.foregrounds = np.stack(list(map(foreground, tokens, held_out, windows, strict=True)))
         scores = np.array([worst(each.min(axis=0)) for each in held_out])
         pairs = np.stack([worst(each) for each in distances])
         self.thresholds = [

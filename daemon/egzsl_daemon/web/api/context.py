@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from PIL import Image
@@ -25,7 +25,6 @@ from egzsl_daemon.web.frame_sampler import FrameSampler
 from egzsl_daemon.web.label_producer import LabelProducer
 from egzsl_daemon.web.samples import FrameSample
 
-Query = TypeVar("Query")
 Json = dict[str, Any]
 
 
@@ -84,7 +83,7 @@ class Call:
     request: Request
     body: bytes
 
-    def query(self, name: str, shape: type[Query], default: Query | None = None) -> Query:
+    def query[Query](self, name: str, shape: type[Query], default: Query | None = None) -> Query:
         try:
             return msgspec.convert(
                 self.request.query_params.get(name, default), shape, strict=False

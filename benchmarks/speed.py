@@ -21,6 +21,7 @@ from egzsl_daemon.media.decode import read_pixels
 from egzsl_daemon.media.video import Recording
 from egzsl_export.exporter import write_folder
 from support.models import tiny_source
+from support.rig import until
 
 median = statistics.median
 
@@ -55,6 +56,18 @@ def frames(field, options):
     """Distinct 1080p JPEGs."""
     contenders = {"daemon": field.daemon()} | {name: field.peer(name) for name in options.peers}
     race(contenders, full_hd_frames(options.photos, 32), options, key="camera")
+
+
+def head(field, options):
+    """Distinct 1080p JPEGs, to a camera with a head of its own and to one without."""
+    images = full_hd_frames(options.photos, 32 + 24)
+    contenders = {"with a head": field.daemon(), "without": field.daemon()}
+    rig, daemon = contenders["with a head"].rig, contenders["with a head"].daemon
+    for name, shots in (("open", images[32::2]), ("shut", images[33::2])):
+        rig.send(".labels", shots, headers={"label": name, "camera": "camera"})
+    until(lambda: daemon.classes().get("shut") == 12)
+    race(contenders, images[:32], options, key="camera")
+    assert rig.read_json(".predictions")[-1].get("anomaly") is not None
 
 
 def clips(field, options):
@@ -151,7 +164,7 @@ def footprint(field, options):
 
 
 def main():
-    parts = {f.__name__: f for f in (frames, clips, feed, embeddings, latency, footprint)}
+    parts = {f.__name__: f for f in (frames, head, clips, feed, embeddings, latency, footprint)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--photos", type=Path, required=True, help="any folder of photos")

@@ -78,8 +78,8 @@ def test_each_graph_matches_open_clip_at_any_batch_size(exported, graph, toleran
         results = [session.run(None, {"pixels": each}) for each in batches]
         vectors, patches = map(np.concatenate, zip(*results, strict=True))
         np.testing.assert_allclose(vectors, expected, atol=tolerance)
-        # Every second picture is 16:9, and int8 may skip the cells of its bars.
-        whole = slice(None, None, 2 if "int8" in graph else 1)
+        # Every third picture is square. In the others, int8 may skip the cells of the bars.
+        whole = slice(None, None, 3 if "int8" in graph else 1)
         np.testing.assert_allclose(patches[whole], expected_patches[whole], atol=tolerance)
 
 
@@ -129,7 +129,7 @@ def test_other_weights_have_another_fingerprint(tiny_model, tmp_path):
 
 
 def test_an_unfaithful_precision_is_left_out(tmp_path, monkeypatch):
-    def int8_strays(graph, reference):
+    def int8_strays(graph, *_):
         return 0.99 if "int8" in graph.name else 1.0
 
     monkeypatch.setattr(image_graphs, "_mean_cosine", int8_strays)

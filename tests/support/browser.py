@@ -67,6 +67,8 @@ def on_stage(page, x, y):
 
 def drag(page, start, end):
     """Across the camera's picture, with a finger where there is one."""
+    if not has_touch(page):
+        page.locator(".stage").scroll_into_view_if_needed()  # a click that was retried scrolls
     (x1, y1), (x2, y2) = on_stage(page, *start), on_stage(page, *end)
     path = [(x1 + (x2 - x1) * step / 4, y1 + (y2 - y1) * step / 4) for step in range(5)]
     if has_touch(page):

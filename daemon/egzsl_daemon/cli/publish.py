@@ -118,19 +118,27 @@ def _name(given: str | None, default: str) -> str:
 def _publish_cameras(
     kafka: KafkaConfig, cameras: dict[str, LiveSource], json: bool, *, attended: bool
 ) -> None:
-    from egzsl_daemon.clients.live.publisher import Publisher
-    from egzsl_daemon.clients.sender import Sender
+    from egzsl_daemon.clients.live.publisher import HANG_UP_SECONDS, Publisher
+    from egzsl_daemon.clients.sender import STALLED_SECONDS, Sender
 
     topic = kafka.topics.frames
     # A site's cameras wait for Kafka, which may start after them. A person is told at once.
     sender = Sender(kafka.cluster, topic, unattended=True) if attended else None
     publisher = Publisher(kafka, cameras, sender=sender, attended=attended)
+    # On a thread of its own, since an interrupt that lands while a Kafka client closes is an error.
     with contextlib.suppress(KeyboardInterrupt), progress_bars() as bars:
         bar = bars.add_task("Sending", total=None)
-        while True:
-            publisher.step()
+        publisher.start()
+        while publisher.is_alive():
+            publisher.join(0.1)
             bars.update(bar, completed=publisher.sent)
-    publisher.finish()
+    publisher.stopping.set()
+    if publisher.is_alive():
+        publisher.join(STALLED_SECONDS + 2 * HANG_UP_SECONDS)
+    if publisher.error is not None:
+        raise publisher.error
+    if publisher.is_alive():
+        raise UserError("Kafka does not answer; the last frames may not have been stored")
     if len(cameras) == 1:
         _summary(topic.name, next(iter(cameras)), publisher.sent, 0, json)
     elif json:

@@ -95,6 +95,7 @@ def cameras(field, options):
                 time.sleep(max(0, (due := start + second + phases[camera]) - time.time()))
                 frame = feed[second % len(feed)]
                 rig.producer.produce(rig.topic, frame, str(camera), timestamp=int(1000 * due))
+                rig.producer.poll(0)  # or delivered frames would fill its queue
         rig.producer.flush()
 
     threading.Thread(target=publish, daemon=True).start()

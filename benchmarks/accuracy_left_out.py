@@ -37,7 +37,7 @@ def head_choices():
 
 def threshold_choices():
     for factor in (0.9, 1.1):
-        for name in ("PAIR_QUANTILE", "CEILING", "STILL", "RESTLESS", "CALM_MARGIN"):
+        for name in ("PAIR_QUANTILE", "CEILING", "STILL", "RESTLESS", "DRIFT_GAIN"):
             yield f"{name} x{factor}", (threshold, name, getattr(threshold, name) * factor)
 
 

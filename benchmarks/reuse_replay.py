@@ -104,8 +104,7 @@ def replay(encoder, base, pictures, reuse, setups=()):
         x = embed(decoded.views, encoder, queue.cache, classifier.uses_patches)
         batch = classify(SimpleNamespace(classifier=classifier), decoded.jobs, decoded.views, x)
         yield batch
-        views, reused = (lessons := batch.for_learning("")).views, lessons.reused
-        learner.note_unchanged(batch.answers.by_camera[reused])
+        views = batch.for_learning("").views
         rows = [row for row, *_ in views]
         learner.learn(x[rows], batch.answers.select(rows), [name for *_, name in views], 0)
     queue.close()

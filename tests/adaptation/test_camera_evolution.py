@@ -1,10 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from egzsl_daemon.adaptation.learner import Learner
-from egzsl_daemon.model.cameras.threshold import RESTLESS, STILL
 from egzsl_daemon.model.linear import unit
 from support.patch_world import PatchWorld
 
@@ -66,21 +63,3 @@ def test_what_a_head_gained_outlasts_another_cameras_lesson_but_not_its_own(worl
     world.add_shots(0, "gate", 0)
     learner.adopt(base := world.lesson())
     np.testing.assert_array_equal(leads(learner, frames), leads(Learner(base), frames))
-
-
-def test_reused_views_keep_the_noise_floor_low_and_teach_nothing(world):
-    def floor_after(reused):
-        learner, (x, views) = Learner(world.lesson()), world.views(1, "gate", 0)
-        (calm,) = learner.answer(x, None, views).by_camera
-        learner.note_unchanged([replace(calm, found=with_score(calm, 0.1))] * reused)
-        assert not learner.partitions
-        busy = replace(calm, found=with_score(calm, 0.6), known=False)
-        answers = replace(learner.answer(x, None, views), by_camera=np.array([busy]))
-        for _ in range(10):
-            learner.learn(x, answers, ["gate"], 0)
-        return learner.classifier.cameras.noise_floors["gate"]
-
-    def with_score(answer, score):
-        return replace(answer.found, distances=np.full_like(answer.found.distances, score))
-
-    assert (floor_after(reused=0), floor_after(reused=30)) == (RESTLESS, STILL)

@@ -152,5 +152,5 @@ def test_the_answers_are_those_of_a_running_daemon(broker, real_model, tmp_path)
     assert [each["label"] for each in served] == [each.label for each in offline]
     scores = [each["score"] for each in served]
     np.testing.assert_allclose(scores, [each.score for each in offline], atol=1e-3)
-    # Later ones depend on where the daemon's batches end, through the noise floor.
-    assert served[0]["anomaly"] == pytest.approx(offline[0].anomaly, abs=1e-3)
+    anomalies = [each.get("anomaly") for each in served]
+    assert anomalies == pytest.approx([each.anomaly for each in offline], abs=1e-3)

@@ -15,7 +15,6 @@ from egzsl_daemon.model.cameras.answering import CameraAnswer, CameraClassifier
 from egzsl_daemon.model.cameras.head import CameraHead
 from egzsl_daemon.model.cameras.heads import CameraHeads
 from egzsl_daemon.model.cameras.prototypes import Prototypes
-from egzsl_daemon.model.cameras.threshold import NoiseFloor
 from egzsl_daemon.model.linear import softmax
 
 # The taught head's score from which a frame is learned from.
@@ -30,7 +29,6 @@ class CameraEvolution:
     def __init__(self, heads: CameraHeads) -> None:
         self._averages: defaultdict[int, dict[str, MovingAverages]] = defaultdict(dict)
         """By partition, and then by the digest of the head."""
-        self._floors: defaultdict[str, NoiseFloor] = defaultdict(NoiseFloor)
         self._runs: dict[str, tuple[int, int]] = {}
         """Each camera's latest class, and how many frames in a row have had it."""
         self.adopt(heads)
@@ -46,16 +44,14 @@ class CameraEvolution:
             for digest in by_head.keys() - digests:
                 del by_head[digest]
         self.classifier = CameraClassifier(heads)
-        self._publish(heads.distinct, self._floors.keys() & heads.by_camera.keys())
+        self._publish(heads.distinct)
 
-    def learn(self, answers: list[CameraAnswer], partition: int, evolve: bool) -> int:
-        """Says how many frames it kept. Noise floors follow the stream even without `evolve`."""
+    def learn(self, answers: list[CameraAnswer], partition: int) -> int:
+        """Says how many frames it kept."""
         # Only a camera with shots of its own is sure to show what its head knows.
         own = [each for each in answers if self._heads.by_camera.get(each.camera) is each.head]
-        for answer in own:
-            self._floors[answer.camera].add(answer.found.score)
-        kept = [each for each in own if evolve and each.known and self._add(each, partition)]
-        self._publish({each.head for each in kept}, {each.camera for each in own})
+        kept = [each for each in own if each.known and self._add(each, partition)]
+        self._publish({each.head for each in kept})
         return len(kept)
 
     def export(self, partition: int) -> dict[str, np.ndarray]:
@@ -90,11 +86,9 @@ class CameraEvolution:
         )
         return True
 
-    def _publish(self, heads: Iterable[CameraHead], cameras: Iterable[str]) -> None:
-        last = self.classifier
-        prototypes = {**last.prototypes, **{head: self._evolved(head) for head in heads}}
-        floors = {**last.noise_floors, **{name: self._floors[name].level for name in cameras}}
-        self.classifier = CameraClassifier(self._heads, prototypes, floors)
+    def _publish(self, heads: Iterable[CameraHead]) -> None:
+        evolved = {head: self._evolved(head) for head in heads}
+        self.classifier = CameraClassifier(self._heads, {**self.classifier.prototypes, **evolved})
 
     def _evolved(self, head: CameraHead) -> Prototypes:
         """All classes move as far as the rarest can, or the commonest would swallow the others."""

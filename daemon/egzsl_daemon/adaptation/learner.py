@@ -1,6 +1,6 @@
 """The learning core that `run` and `evaluate` share: a base classifier, and evolution over it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,6 @@ from egzsl_daemon.checkpoint.format import Shard
 from egzsl_daemon.choices import EvolveMode
 from egzsl_daemon.model.answers import Answers
 from egzsl_daemon.model.base_classifier import BaseClassifier
-from egzsl_daemon.model.cameras.answering import CameraAnswer
 from egzsl_daemon.model.cameras.patches import CameraView
 from egzsl_daemon.model.classifier import Classifier
 
@@ -87,17 +86,12 @@ class Learner:
         self, x: Floats, answers: Answers, cameras: Sequence[str], partition: int
     ) -> Progress:
         """Learn from frames of one partition, given the answers that they got."""
-        by_heads = list(filter(None, answers.by_camera))
-        kept = by_heads and self._cameras.learn(by_heads, partition, self._evolve == "guarded")
         if self._evolve == "off" or not self._base.class_ids or not len(x):
             return Progress(seen=len(x))
+        by_heads = list(filter(None, answers.by_camera))
+        kept = by_heads and self._cameras.learn(by_heads, partition)
         progress = self._evolution.learn(x, answers, cameras, partition)
         return replace(progress, kept=max(kept, progress.kept), changed=True) if kept else progress
-
-    def note_unchanged(self, answers: Iterable[CameraAnswer | None]) -> None:
-        """Reused views teach nothing, but they show how calm their cameras are."""
-        if by_heads := list(filter(None, answers)):
-            self._cameras.learn(by_heads, partition=0, evolve=False)
 
     def export_shard(self, partition: int) -> Shard:
         """A copy of what was learned from one partition. `refit` first, to restore it exactly."""

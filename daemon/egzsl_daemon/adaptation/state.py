@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,8 +35,6 @@ class LearningBatch:
     """The row, partition, offset and name of each view that was neither reused nor blank."""
     x: Floats
     answers: Answers
-    reused: Sequence[int] = ()
-    """The rows of the views that were reused, and not blank."""
 
 
 class AdaptationState:
@@ -67,7 +65,6 @@ class AdaptationState:
         """Learn from the frames that have not been learned from before."""
         fresh: defaultdict[int, dict[int, str]] = defaultdict(dict)
         if not self.trained.label_state.paused:
-            self.learner.note_unchanged(batch.answers.by_camera[list(batch.reused)])
             for row, partition, offset, view in batch.views:
                 learned = self._learned[partition]
                 if offset >= learned.next_offset or learned.topic_id != batch.topic_id:

@@ -31,15 +31,13 @@ class Batch:
     """By partition and offset, for the frames of cameras that find objects."""
 
     def for_learning(self, topic_id: str) -> LearningBatch:
-        shown = [
-            (row, view)
+        views = [
+            (row, view.job.partition, view.job.offset, view.name)
             for row, view in enumerate(self.views)
-            if self.statuses[row] != "blank" and not self._is_backdrop(row)
+            if not (view.reused or self.statuses[row] == "blank" or self._is_backdrop(row))
         ]
-        views = [(row, v.job.partition, v.job.offset, v.name) for row, v in shown if not v.reused]
-        reused = [row for row, view in shown if view.reused]
         frames = [(job.partition, job.offset) for job in self.jobs]
-        return LearningBatch(topic_id, frames, views, self.x, self.answers, reused)
+        return LearningBatch(topic_id, frames, views, self.x, self.answers)
 
     def _is_backdrop(self, row: int) -> bool:
         """Where the classes name objects, a yard or a zone is no example of the person in it."""

@@ -11,7 +11,6 @@ from egzsl_daemon.model.cameras.head import CameraHead, Judgement
 from egzsl_daemon.model.cameras.heads import CameraHeads
 from egzsl_daemon.model.cameras.patches import CameraView, worst
 from egzsl_daemon.model.cameras.prototypes import Prototypes
-from egzsl_daemon.model.cameras.threshold import STILL
 
 # The logits by which the classes that a camera was not taught fall behind its own.
 OTHER_CLASSES = 20
@@ -44,7 +43,6 @@ class CameraClassifier:
 
     heads: CameraHeads
     prototypes: Mapping[CameraHead, Prototypes] = field(default_factory=dict)
-    noise_floors: Mapping[str, float] = field(default_factory=dict)
 
     def answer(
         self, x: Floats, view: CameraView, allowed: Mask, general: GeneralAnswer
@@ -54,7 +52,7 @@ class CameraClassifier:
         if view.patches is None or (head := heads.head_for(view.camera, x, allowed)) is None:
             return None
         found = head.judge(x, view.patches)
-        by_patch = found.anomaly(self.noise_floors.get(view.camera, STILL)) * view.sensitivity
+        by_patch = found.anomalies * view.sensitivity
         anomaly = float(worst(by_patch))
         foreign = general.elsewhere and not (view.camera in heads.by_camera or found.near)
         # Whoever raises the sensitivity wants anomalies flagged, however sure the names are.

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from egzsl_daemon.arrays import Floats, Indexes
-from egzsl_daemon.model.cameras.patches import Patches, foreground, worst
+from egzsl_daemon.model.cameras.patches import Patches, foreground
 from egzsl_daemon.model.cameras.prototypes import Prototypes
 from egzsl_daemon.model.cameras.references import References
 from egzsl_daemon.model.cameras.shots import SAME_PLACE, CameraShots
@@ -44,23 +44,12 @@ class Judgement:
     logits: Floats
     """For the head's own classes."""
     foreground: Floats
-    distances: Floats
-    """From each patch to the nearest in the references."""
-    threshold: float
-    """What the shots allow the worst of `distances` to be."""
+    anomalies: Floats
+    """The distance from each patch to the nearest in the references, in thresholds."""
     near: bool
     """The whole picture is like some shot."""
     named: bool
     """The names vouch for the frame, however new its scene."""
-
-    def anomaly(self, floor: float) -> Floats:
-        """By patch, in thresholds."""
-        lead = float(np.ptp(np.sort(softmax(self.logits[None])[0])[-2:]))
-        return self.distances / (max(self.threshold, floor) * (1 + SURE_ALLOWANCE * lead))
-
-    @property
-    def score(self) -> float:
-        return float(worst(self.distances))
 
 
 class CameraHead:
@@ -117,8 +106,11 @@ class CameraHead:
             and softmax(by_name * PRIOR.mean[1])[0, best] > NAMES_SURE
             and self._names.lead(frame)[0] > self._leads[best] - NAME_SLACK
         )
-        threshold = self._references.thresholds[best]
-        return Judgement(logits, pooled, distances.min(axis=0), threshold, bool(near), bool(named))
+        nearest = distances.min(axis=0)
+        margin = float(np.ptp(np.sort(softmax(logits[None])[0])[-2:]))
+        threshold = self._references.thresholds[best].for_picture(nearest)
+        anomalies = nearest / (threshold * (1 + SURE_ALLOWANCE * margin))
+        return Judgement(logits, pooled, anomalies, bool(near), bool(named))
 
     def logits_with(self, found: Judgement, evolved: Prototypes | None) -> Floats:
         if evolved is None or evolved is self.prototypes:

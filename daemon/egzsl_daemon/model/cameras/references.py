@@ -6,7 +6,7 @@ import numpy as np
 
 from egzsl_daemon.arrays import Floats, Indexes
 from egzsl_daemon.model.cameras.patches import PatchBank, Patches, foreground, worst
-from egzsl_daemon.model.cameras.threshold import shot_threshold
+from egzsl_daemon.model.cameras.threshold import Threshold
 
 # It bounds the time of a frame, however many shots there are.
 REFERENCES = 24
@@ -19,16 +19,16 @@ class References:
         self.bank = PatchBank([tokens[i] for i in chosen])
         # Shots x references. No shot is compared with itself.
         others = np.arange(len(shots))[:, None] != chosen
-        classmates = others & (labels[:, None] == labels[chosen])
         held_out = [each[rest] for each, rest in zip(distances, others, strict=True)]
         windows = [shot.window() if centred else None for shot in shots]
         self.foregrounds = np.stack(list(map(foreground, tokens, held_out, windows, strict=True)))
-        scores = np.array([worst(each.min(axis=0)) for each in held_out])
-        pairs = np.stack([worst(each) for each in distances])
-        self.thresholds = [
-            shot_threshold(pairs[classmates & (labels == c)[:, None]], scores[labels == c])
-            for c in range(labels.max() + 1)
-        ]
+        self.thresholds: list[Threshold] = []
+        for label in range(labels.max() + 1):
+            rows, own = np.flatnonzero(labels == label), labels[chosen] == label
+            classmates = [distances[row][own & others[row]] for row in rows]
+            self.thresholds.append(
+                Threshold.fit(classmates, [distances[row][~own] for row in rows])
+            )
 
 
 def _choose(shots: Sequence[Floats]) -> tuple[Indexes, list[Floats]]:

@@ -1,6 +1,6 @@
 """What a camera shows when nothing is there, kept by OpenCV's mixture of Gaussians (MOG2)."""
 
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -8,7 +8,7 @@ import numpy as np
 
 from egzsl_daemon.arrays import Mask, Pixels
 from egzsl_daemon.objects.alignment import STILL, Alignment, Motion, apart, steadied
-from egzsl_daemon.objects.light import evened, gains, relit
+from egzsl_daemon.objects.light import evened, excess, gains, relit
 
 MEMORY_SECONDS = 60
 """A new look that is not held becomes background in a tenth of this."""
@@ -65,8 +65,7 @@ class Scenery:
         change = cv2.cvtColor(cv2.absdiff(frame, self.picture), cv2.COLOR_RGB2GRAY)
         rest = np.asarray(1 - cv2.dilate(unexplained, _NEIGHBOURS), np.uint8)
         total, count = (cv2.boxFilter(each, cv2.CV_32F, _AROUND) for each in (change * rest, rest))
-        excess = cv2.max(cv2.subtract(frame, self._brightest), cv2.subtract(self._darkest, frame))
-        most = reduce(cv2.max, cv2.split(excess)) + np.float32(2 * NOISE)
+        most = excess(frame, self._darkest, self._brightest) + np.float32(2 * NOISE)
         dense = cv2.boxFilter(unexplained, cv2.CV_32F, _AROUND) > DENSE
         kept = unexplained & (dense | (most * count >= CLUTTER * total))
         return np.asarray(cv2.medianBlur(kept, 3))

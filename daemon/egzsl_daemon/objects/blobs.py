@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from egzsl_daemon.arrays import Mask, Pixels
 from egzsl_daemon.objects import boxes
 from egzsl_daemon.objects.boxes import Boxes
+from egzsl_daemon.objects.light import excess
 
 LEAST_AREA = 0.0004
 """As a share of the picture."""
@@ -102,9 +103,8 @@ def _foreign(box: Boxes, mask: Mask, frame: Pixels, background: Pixels) -> float
     """The share of it that no swaying of the background could have made."""
     wide, near = boxes.window(box, SWAY), np.ones((2 * SWAY + 1,) * 2, np.uint8)
     darkest, brightest = cv2.erode(background[wide], near), cv2.dilate(background[wide], near)
-    excess = cv2.max(cv2.subtract(frame[wide], brightest), cv2.subtract(darkest, frame[wide]))
     inner = boxes.window(box - np.tile([wide[1].start, wide[0].start], 2))
-    return float((excess[inner][mask].max(axis=1) > 20).mean())
+    return float((excess(frame[wide], darkest, brightest)[inner][mask] > 20).mean())
 
 
 def _correlation(now: Pixels, before: Pixels) -> float:

@@ -1,6 +1,7 @@
 """Undoes a change of light: over the whole picture, as exposure makes, or in part, as clouds do."""
 
 import math
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -24,6 +25,12 @@ def gains(wanted: Pixels, given: Pixels) -> NDArray[np.float64]:
 
 def relit(picture: Pixels, by: NDArray[np.float64]) -> Pixels:
     return np.asarray(cv2.transform(picture, np.diag(by)))
+
+
+def excess(frame: Pixels, darkest: Pixels, brightest: Pixels) -> Pixels:
+    """How far each pixel lies outside its bounds, in the colour that does so most."""
+    by_colour = cv2.max(cv2.subtract(frame, brightest), cv2.subtract(darkest, frame))
+    return np.asarray(reduce(cv2.max, cv2.split(by_colour)))
 
 
 def evened(frame: Pixels, background: Pixels) -> Pixels:

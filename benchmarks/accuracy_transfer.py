@@ -21,7 +21,6 @@ from egzsl_daemon.evaluation.dataset import Dataset
 CASES = (("names", "shuffled"), ("names", "runs"), ("shots", "shuffled"))
 CANDIDATES = {
     "frames_weight": (0.3, 0.55),
-    "base_weight": (0.6, 1.0),
     "name_balancing": (0.7, 1.0),
     "prior_frames": (2.0, 8.0),
     "ridge": (0.15, 0.6),

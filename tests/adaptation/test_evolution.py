@@ -196,7 +196,7 @@ def test_a_stream_that_narrows_after_a_long_run_is_noticed_at_once():
     feed(learner, world.stream(8_000, range(4))[0], batch=500)
     shard = stored(learner)[0]
     assert learner.summary()["classes"]["id39"]["frames"] > len(shard.arrays["frames"]) / 100
-    assert 0 < np.linalg.norm(learner.weights - learner.base.weights) < broad / 5
+    assert np.linalg.norm(learner.weights - learner.base.weights) < broad / 5
 
 
 @pytest.mark.parametrize("evolve", ["guarded", "paper"])

@@ -10,8 +10,6 @@ class AdaptationConfig:
     """Of labelling the frames and fitting to them."""
     sharpening: float = 1.5
     """The inverse of the pseudo-labels' temperature."""
-    selection: float = 0.5
-    """EGZSL's tau: a frame is kept if it is this confident, relative to the others of its class."""
     neighbours: int = 8
     """How many frames before and after a frame, on its camera, are its prior."""
     name_balancing: float = 0.85
@@ -28,29 +26,24 @@ class AdaptationConfig:
     """The open-set score from which a frame has full weight. Below it, it may be an unknown."""
 
     # The discriminant of the frames.
-    momentum: float = 0.997
-    """EGZSL's m1: a class's mean is an exponential moving average over its frames."""
+    momentum: float = 0.998
+    """EGZSL's m1: each class's mean, and its share of the stream, are moving averages."""
     prior_frames: float = 4
     """What the prior of a class's mean is worth."""
     ridge: float = 0.27
     """Added to the covariance, in mean variances. More is added while frames are few."""
 
     # The blend of the base classifier and that discriminant.
-    base_weight: float = 0.8
     frames_weight: float = 0.4
     """At least. The discriminant gets more where its margins would be too small to matter."""
     half_strength_frames: float = 60
     """The number of independent frames at which half of the blend is applied."""
-    least_strength: float = 0.03
-    """The share of the blend that applies when the stream supports none."""
     skew_discount: float = 0.4
     """The share that is held back on a skewed stream, whose rare classes are known badly."""
     most_logits: float = 8
     """What the blend may give a class over the base classifier's answer, so a sure one stands."""
     class_prior: float = 0.55
     """Logits for each factor of e by which a class is commoner than the average."""
-    prior_momentum: float = 0.999
-    """The classes' shares are a moving average, since the replay buffer trails the stream."""
 
     # Thresholds for the measures in guards.py.
     name_relevance: float = 15

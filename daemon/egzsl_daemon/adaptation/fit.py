@@ -13,7 +13,7 @@ from egzsl_daemon.adaptation.averages import MovingAverages
 from egzsl_daemon.adaptation.config import AdaptationConfig
 from egzsl_daemon.adaptation.frames import Frames
 from egzsl_daemon.adaptation.guards import SAMPLE
-from egzsl_daemon.adaptation.pseudo_labels import balance, count_votes, log_ratio_to_mean, select
+from egzsl_daemon.adaptation.pseudo_labels import balance, count_votes, log_ratio_to_mean
 from egzsl_daemon.adaptation.residual import Residual
 from egzsl_daemon.adaptation.stream_statistics import StreamStatistics
 from egzsl_daemon.arrays import Floats
@@ -56,11 +56,11 @@ class AdaptationFit:
         frames = replace(frames, weights=frames.weights * worth)
         self._learn(frames, frames.frozen + self.residual.change(x), slice(-new, None))
 
-    def residual_of(self, linear: Linear, shots: Sums) -> Residual:
+    def residual_of(self, shots: Sums) -> Residual:
         """What the blend adds to a linear head that was fitted to these shots. It has no prior."""
         config, frames = self._config, self._discriminant(shots)
-        weight = config.base_weight * self._margin / (_margin(frames(self._sample)) + 0.5)
-        change = linear * (config.base_weight - 1) + frames * max(weight, config.frames_weight)
+        weight = self._margin / (_margin(frames(self._sample)) + 0.5)
+        change = frames * max(weight, config.frames_weight)
         support = np.minimum(self.found / self.found.mean(), 1)
         return Residual(change * self._stream.strength, support, config.most_logits, 0 * support)
 
@@ -74,7 +74,7 @@ class AdaptationFit:
             self._offsets = balance(logits, stream.balancing, stream.votes)
             self._offsets += stream.skew * log_ratio_to_mean(self.found)
             self.averages = MovingAverages.empty(classes, dimension, self._config.momentum)
-            self.found, self._selected = np.zeros((2, classes), np.float32)
+            self.found, self._shares = np.zeros((2, classes), np.float32)
             self._learn(frames, logits, slice(None))
 
     def _learn(self, frames: Frames, logits: Floats, rows: slice) -> None:
@@ -83,19 +83,19 @@ class AdaptationFit:
         def label(logits: Floats) -> Floats:
             return softmax(frames.temporal.apply(logits) * np.float32(config.sharpening))
 
-        labels = select(label(logits + self._offsets), config.selection)[rows]
+        labels = label(logits + self._offsets)[rows]
         x = frames.x[rows] - self._shots.origin
         self.averages = self.averages.after(x, labels, frames.weights[rows, None])
         self.found += label(logits)[rows].sum(axis=0)
         ages = np.arange(len(labels), dtype=np.float32)[::-1]
-        self._selected *= config.prior_momentum ** len(labels)
-        self._selected += config.prior_momentum**ages @ labels
+        self._shares *= config.momentum ** len(labels)
+        self._shares += config.momentum**ages @ labels
         # In runs, a class's many frames are a few visits, and do not show it to be common.
         prior = config.class_prior * stream.relevance * (1 - stream.stickiness)
         prior *= math.tanh(self._margin)  # Where margins are small, it would decide too much.
         self.residual: Residual = replace(
-            self.residual_of(self._base.linear, self._shots),
-            log_prior=np.float32(prior) * np.maximum(log_ratio_to_mean(self._selected), 0),
+            self.residual_of(self._shots),
+            log_prior=np.float32(prior) * np.maximum(log_ratio_to_mean(self._shares), 0),
         )
 
     def _discriminant(self, shots: Sums) -> Linear:

@@ -29,7 +29,7 @@ def evaluate_gate(base: BaseClassifier, fit: AdaptationFit, tolerance: float) ->
         rows = held_out.fold.sample
         x, labels = base.training_set.embeddings[rows], base.training_set.labels[rows]
         logits = held_out.model(x)
-        revised = fit.residual_of(held_out.model, held_out.rest)(x, logits)
+        revised = fit.residual_of(held_out.rest)(x, logits)
         outcomes.append([logits.argmax(axis=1) == labels, revised.argmax(axis=1) == labels])
     before, after = np.concatenate(outcomes, axis=1)
     lost, chance = before.sum() - after.sum(), 1.5 * math.sqrt((before != after).sum())

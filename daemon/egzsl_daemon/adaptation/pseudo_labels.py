@@ -46,13 +46,6 @@ def measure_stickiness(cameras: NDArray[np.int64], logits: Floats) -> float:
     return float(np.clip(3 * (agreement.mean() - 0.1), 0, 0.95))
 
 
-def select(labels: Floats, threshold: float) -> Floats:
-    """EGZSL's data selection (equation 10), with each class's confidence taken over the frames."""
-    best, confidence = labels.argmax(axis=1), labels.max(axis=1)
-    usual = np.bincount(best, confidence)[best] / np.bincount(best)[best]
-    return np.asarray(labels * (confidence > threshold * usual)[:, None], np.float32)
-
-
 def balance(logits: Floats, strength: Floats, votes: Floats) -> Floats:
     """Offsets that move the classes' shares toward equal: Sinkhorn's iteration, relaxed.
 

@@ -59,7 +59,7 @@ class StreamStatistics:
         skew = 1 - max(bias, stickiness) * distinct_scenes(votes)
 
         # Frames that come in runs are labelled well enough to learn from, however few the classes.
-        strength = max(relevance * max(coverage, stickiness), config.least_strength)
+        strength = relevance * max(coverage, stickiness)
         count = float(frames.independence.sum())
         strength *= count / (count + config.half_strength_frames)
         strength *= 1 - config.skew_discount * skew

@@ -5,6 +5,7 @@ from functools import reduce
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from egzsl_daemon.arrays import Pixels
@@ -27,7 +28,7 @@ def relit(picture: Pixels, by: NDArray[np.float64]) -> Pixels:
     return np.asarray(cv2.transform(picture, np.diag(by)))
 
 
-def excess(frame: Pixels, darkest: Pixels, brightest: Pixels) -> Pixels:
+def excess(frame: Pixels, darkest: MatLike, brightest: MatLike) -> Pixels:
     """How far each pixel lies outside its bounds, in the colour that does so most."""
     by_colour = cv2.max(cv2.subtract(frame, brightest), cv2.subtract(darkest, frame))
     return np.asarray(reduce(cv2.max, cv2.split(by_colour)))

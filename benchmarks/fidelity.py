@@ -17,6 +17,7 @@ import av
 import numpy as np
 from PIL import Image, ImageOps
 
+import egzsl_export  # noqa: F401 (sets up the hub before open_clip imports it)
 from egzsl_daemon.choices import DEFAULT_MODEL
 from egzsl_daemon.encoder.image import ImageEncoder
 from egzsl_daemon.encoder.models import cache_path, resolve_model

@@ -13,7 +13,8 @@ import numpy as np
 from confluent_kafka import Consumer, Producer
 from PIL import Image, ImageOps
 
-os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+import egzsl_export  # noqa: F401 (sets up onnxruntime and the hub before they are imported)
+
 sys.modules["openvino_telemetry"] = None  # OpenVINO reports usage if it can import this
 
 BATCH, CLASSES, SIZE = 8, 100, 224

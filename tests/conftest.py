@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-import egzsl_daemon  # noqa: F401 (turns telemetry off before any test imports onnxruntime)
+import egzsl_export  # noqa: F401 (sets up onnxruntime and the hub before any test imports them)
 
 pytest_plugins = ["support.models", "support.rig"]
 

@@ -2,6 +2,9 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from hashlib import sha256
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from filelock import FileLock
@@ -10,6 +13,7 @@ from egzsl_daemon.encoder.folder import MANIFEST, ModelFolder, staged
 from egzsl_daemon.encoder.models import cache_path, resolve_model
 from egzsl_daemon.errors import UserError
 from support.models import TINY_CONFIG, drop_patches, tiny_source
+from support.receivers import Served
 
 
 @pytest.fixture
@@ -34,6 +38,33 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return snapshot
+
+
+class MirrorFile(SimpleHTTPRequestHandler):
+    def translate_path(self, path):
+        return super().translate_path(path.rpartition("/")[2])
+
+    def end_headers(self):
+        self.send_header("ETag", sha256(self.path.encode()).hexdigest())
+        self.send_header("X-Repo-Commit", "0" * 40)
+        super().end_headers()
+
+
+class Mirror(Served, ThreadingHTTPServer):
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), partial(MirrorFile, directory=folder))
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+
+def test_weights_come_from_a_mirror_whose_timeouts_are_decades(hub, tiny_model, monkeypatch):
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    monkeypatch.setenv("HF_HUB_CACHE", str(cache_path() / "empty"))
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1500000000")
+    monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "1500000000")
+    with Mirror(hub) as mirror:
+        monkeypatch.setenv("HF_ENDPOINT", mirror.url)
+        fetched = resolve_model("hf-hub:someone/tiny")
+    assert fetched.manifest.fingerprint == ModelFolder.open(tiny_model).manifest.fingerprint
 
 
 def test_two_first_uses_export_once_and_later_ones_need_no_weights(hub, tiny_model, capfd):

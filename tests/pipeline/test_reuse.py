@@ -1,5 +1,6 @@
 import io
 from importlib.resources import files
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,9 +9,14 @@ from PIL import Image, ImageDraw
 
 from egzsl_daemon.encoder.folder import ModelFolder
 from egzsl_daemon.encoder.image import ImageEncoder
+from egzsl_daemon.encoder.text import TextEncoder
 from egzsl_daemon.messages.commands import CameraSetup, Region
+from egzsl_daemon.model.base_classifier import teach
+from egzsl_daemon.model.classifier import Classifier
+from egzsl_daemon.model.training_set import TaughtClass, TrainingSet
 from egzsl_daemon.pipeline import view_cache
 from egzsl_daemon.pipeline.cameras import Cameras
+from egzsl_daemon.pipeline.classify import classify
 from egzsl_daemon.pipeline.decode_queue import DecodeQueue
 from egzsl_daemon.pipeline.embed import embed
 from egzsl_daemon.pipeline.reuse import REFRESH_FRAMES
@@ -126,6 +132,24 @@ def test_a_blank_scene_stays_blank_while_it_is_reused(stream):
     stream.send(file.getvalue(), setup=lot({}))
     assert stream.send(file.getvalue(), setup=lot({})) == [set()]
     assert stream.views[0].featureless
+
+
+def test_evolution_passes_over_reused_and_blank_views_but_counts_their_frames(stream, encoder):
+    Image.new("RGB", (64, 64)).save(dark := io.BytesIO(), "PNG")
+    views, rows = [], []
+    for frame in (picture(), picture(), picture("1-1"), dark.getvalue()):
+        stream.send(frame)
+        views += stream.views
+        rows.append(stream.x)
+    x, none = np.vstack(rows), np.empty(0, int)
+    names = TrainingSet(
+        (TaughtClass("0", "free"), TaughtClass("1", "taken")), (), x[:0], none, none, 1
+    )
+    snapshot = SimpleNamespace(classifier=Classifier(teach(names, TextEncoder(encoder.folder))))
+
+    batch = classify(snapshot, [view.job for view in views], views, x).for_learning("topic")
+
+    assert ([row for row, *_ in batch.views], len(batch.frames)) == ([0, 2], 4)
 
 
 def test_cameras_are_refreshed_but_not_together(stream):

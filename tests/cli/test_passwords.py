@@ -4,7 +4,6 @@ import logging
 import select
 import socket
 import sys
-import threading
 
 import pytest
 
@@ -26,11 +25,9 @@ def test_a_raw_password_reaches_its_camera_whole(password):
     with socket.create_server(("127.0.0.1", 0)) as decoy:
         # Cut short at the #, the last login is the decoy's address.
         login = f"127.0.0.1:{password.format(decoy=decoy.getsockname()[1])}"
-        with FlakyCamera(["red"], login) as camera:
-            threading.Thread(target=camera.serve_forever, daemon=True).start()
+        with FlakyCamera(["red"], login).serving() as camera:
             address = f"rtsp://{login}@{camera.address}/main"
             assert next(open_source([address], 5).captures(10**6)).image
-            camera.shutdown()
 
         assert select.select([decoy], [], [], 0)[0] == []
 

@@ -4,7 +4,6 @@ import io
 import json
 import re
 import subprocess
-import threading
 
 import av
 import numpy as np
@@ -78,17 +77,14 @@ def test_a_lost_rtsp_camera_is_reconnected_and_its_password_stays_hidden(rig):
         pixels = (Image.open(io.BytesIO(frame.value())).getpixel((5, 5)) for frame in rig.read(""))
         return {int(np.argmax(pixel)) for pixel in pixels}
 
-    with FlakyCamera([None, "red", "blue"]) as camera:
-        threading.Thread(target=camera.serve_forever, daemon=True).start()
-        with in_background(
-            rig, "publish", f"rtsp://admin:hunter2@{camera.address}/main"
-        ) as publisher:
+    with FlakyCamera([None, "red", "blue"]).serving() as camera:
+        address = f"rtsp://admin:hunter2@{camera.address}/main"
+        with in_background(rig, "publish", address) as publisher:
             try:
                 until(lambda: colours() == {0, 2})
             finally:
                 publisher.terminate()
             output = publisher.stdout.read()
-        camera.shutdown()
 
     assert {frame.key().decode()[:-4] for frame in rig.read("")} == {"127.0.0.1-"}
     assert "trying until it answers" in output

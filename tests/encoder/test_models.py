@@ -4,7 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from hashlib import sha256
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 from filelock import FileLock
@@ -13,7 +13,7 @@ from egzsl_daemon.encoder.folder import MANIFEST, ModelFolder, staged
 from egzsl_daemon.encoder.models import cache_path, resolve_model
 from egzsl_daemon.errors import UserError
 from support.models import TINY_CONFIG, drop_patches, tiny_source
-from support.receivers import Served
+from support.rtsp import Loopback
 
 
 @pytest.fixture
@@ -50,19 +50,13 @@ class MirrorFile(SimpleHTTPRequestHandler):
         super().end_headers()
 
 
-class Mirror(Served, ThreadingHTTPServer):
-    def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), partial(MirrorFile, directory=folder))
-        self.url = f"http://127.0.0.1:{self.server_port}"
-
-
 def test_weights_come_from_a_mirror_whose_timeouts_are_decades(hub, tiny_model, monkeypatch):
     monkeypatch.delenv("HF_HUB_OFFLINE")
     monkeypatch.setenv("HF_HUB_CACHE", str(cache_path() / "empty"))
     monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1500000000")
     monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "1500000000")
-    with Mirror(hub) as mirror:
-        monkeypatch.setenv("HF_ENDPOINT", mirror.url)
+    with Loopback(partial(MirrorFile, directory=hub)).serving() as mirror:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://{mirror.address}")
         fetched = resolve_model("hf-hub:someone/tiny")
     assert fetched.manifest.fingerprint == ModelFolder.open(tiny_model).manifest.fingerprint
 

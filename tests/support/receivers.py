@@ -19,7 +19,7 @@ from support.deploy import program
 from support.rig import COMMAND, until
 
 
-class Served:
+class _Served:
     daemon_threads = True
 
     def __enter__(self):
@@ -45,7 +45,7 @@ class _Post(http.server.BaseHTTPRequestHandler):
         pass
 
 
-class Webhook(Served, http.server.ThreadingHTTPServer):
+class Webhook(_Served, http.server.ThreadingHTTPServer):
     """`alerts` holds the bodies that `answer` gave a 200 for."""
 
     def __init__(self):
@@ -70,7 +70,7 @@ class _Smtp(socketserver.StreamRequestHandler):
         self.wfile.write(b"221 bye\r\n")
 
 
-class MailServer(Served, socketserver.ThreadingTCPServer):
+class MailServer(_Served, socketserver.ThreadingTCPServer):
     """It refuses mail to gone@example.org, and any of over `largest` bytes."""
 
     def __init__(self, largest=10**8):

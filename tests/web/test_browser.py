@@ -3,7 +3,6 @@
 import base64
 import http.server
 import socket
-import threading
 
 import pytest
 from playwright.sync_api import expect
@@ -12,6 +11,7 @@ from support.browser import drag, open_console, press, sees
 from support.console import Api, halves, strongest_colour
 from support.pictures import photo
 from support.rig import until
+from support.rtsp import Loopback
 
 HOSTILE = "<img src=x onerror=alert(1)><script>"
 DROP = """encoded => {
@@ -203,11 +203,9 @@ def test_it_is_locked_to_strangers_and_other_sites_and_says_when_it_is_offline(r
     press(page, "Unlock")
     sees(page, "Waiting for the first frame")
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), BlankSite) as kafka:
-        threading.Thread(target=kafka.serve_forever, daemon=True).start()
+    with Loopback(BlankSite).serving() as kafka:
         other = page.context.new_page()
-        other.goto(f"http://127.0.0.1:{kafka.server_port}/")
-        kafka.shutdown()
+        other.goto(f"http://{kafka.address}/")
     outcomes = other.evaluate(
         """async ([base, token]) => {
             const pause = {method: "POST", body: '{"op": "pause"}'};
